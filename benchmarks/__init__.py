@@ -1,0 +1,1 @@
+"""Time mvpa beside its peers: ``python -m benchmarks``."""

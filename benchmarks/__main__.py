@@ -1,0 +1,34 @@
+"""Print the benchmark table.
+
+Each ``bench_*`` function of each module here yields rows. Arguments narrow the run to the
+functions whose ``module.name`` contains one of them.
+"""
+
+import importlib
+import pkgutil
+import sys
+import warnings
+
+import benchmarks
+from benchmarks.harness import HEADER
+
+
+def main(words):
+    warnings.simplefilter("ignore")
+    print(HEADER, flush=True)
+    missed = False
+    for found in pkgutil.iter_modules(benchmarks.__path__):
+        if found.name.startswith("_"):
+            continue
+        module = importlib.import_module(f"benchmarks.{found.name}")
+        for name, function in list(vars(module).items()):
+            wanted = not words or any(word in f"{found.name}.{name}" for word in words)
+            if name.startswith("bench_") and wanted:
+                for row in function():
+                    print(row, flush=True)
+                    missed |= row.ratio < row.target
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The plugin contracts, pipelines and the registry."""

@@ -1,0 +1,112 @@
+"""Facts that a plugin may declare about itself, so that the engine can do less work.
+
+All of these are provisional. Each must give the answer of the plugin's plain functions.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from mvpa.subject.objects import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Hat:
+    """One fold of a linear smoother: ``acts = left @ right @ targets``, for any targets.
+
+    A model's ``smoother(train_inputs, test_inputs, n_outputs, **settings)`` returns one, or None
+    if those settings make it depend on the labels.
+
+    Attributes
+    ----------
+    right : array, rank × training samples
+    left : array, test samples × rank, optional
+        Without it, `right` is the whole hat matrix.
+    finish : callable, optional
+        A small last step, ``finish(acts, products, totals)``, that returns the final acts. Each
+        argument has a first axis of problems. With ``Z = right @ targets``, `products` is
+        ``Z.T @ Z`` and `totals` the sum of the training targets.
+    """
+
+    right: Array
+    left: Array | None = None
+    finish: Callable[[Array, Array, Array], Array] | None = None
+
+
+@dataclass(frozen=True)
+class Path:
+    """A model can fit many values of one setting for little more than the price of one.
+
+    Attributes
+    ----------
+    setting : str
+    values : callable
+        ``values(inputs, targets, **other_settings)`` gives the values that `Tune` tries by
+        default, the simplest model first. With a smoother they must not depend on the targets.
+    acts : callable, optional
+        ``acts(train_inputs, train_targets, test_inputs, values, **other_settings)`` yields the
+        acts for each value, in the order given.
+    per_output : bool
+        Whether `train` takes an array for the setting, with one value for each output.
+    automatic : bool
+        Whether to tune the setting when it is not given and the targets are continuous.
+    perfmet : str, optional
+        The perfmet to tune by, unless `Tune` names one.
+    """
+
+    setting: str
+    values: Callable[..., Sequence[Any]]
+    acts: Callable[..., Iterable[Array]] | None = None
+    _: KW_ONLY
+    per_output: bool = False
+    automatic: bool = False
+    perfmet: str | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A perfmet depends only on sums over samples, and can score many problems at once.
+
+    Attributes
+    ----------
+    add : callable
+        Takes the perfmet's own arguments, each array with a first axis of problems, and returns
+        float sums with that first axis. Adding those of two folds gives those of both together.
+    finish : callable
+        ``finish(sums)`` returns ``"perf"``, one for each problem, and perhaps ``"output_perfs"``.
+    """
+
+    add: Callable[..., Array]
+    finish: Callable[[Array], Mapping[str, Array]]
+
+    def score(self, *arrays: Array, **settings: Any) -> dict[str, Any]:
+        """Score one problem; this can serve as the perfmet's plain function."""
+        sums = self.add(*(np.asarray(array)[None] for array in arrays), **settings)
+        scores = {name: values[0] for name, values in self.finish(sums).items()}
+        return {**scores, "perf": float(scores["perf"])}
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """A scrambler only reorders the samples' targets, and can draw many orders at once.
+
+    A scrambler's ``plan(targets, selectors, **settings)`` returns one.
+
+    Attributes
+    ----------
+    draw : callable
+        ``draw(rng, n)`` returns n × samples positions; a scramble is ``targets[positions[i]]``.
+    description : str
+        What moves, in words.
+    smallest_p : float
+        The chance that a draw is the true design again, but for the names of the conditions.
+    caution : str, optional
+        Why the test may mislead on this design.
+    """
+
+    draw: Callable[[np.random.Generator, int], Array]
+    description: str
+    smallest_p: float = 0.0
+    caution: str | None = None

@@ -1,0 +1,1 @@
+"""Operations that make a subject ready for analysis."""

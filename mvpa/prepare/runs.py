@@ -1,0 +1,146 @@
+"""Detrend and z-score each voxel within each run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mvpa.runtime.workers import each, slices
+from mvpa.subject.blocks import members
+from mvpa.subject.created import Created, record
+from mvpa.subject.errors import InputError, check_count, check_option
+from mvpa.subject.objects import Array, sealed
+from mvpa.subject.subject import Subject, check_subject
+
+
+def by_run(
+    subj: Subject,
+    pattern: str | None,
+    created: Created,
+    operation: Callable[[int, Array], Callable[[Array], Array]],
+) -> Subject:
+    """Transform every voxel's time course, run by run.
+
+    ``operation(run, samples)`` returns the function for that run. It is handed float64 copies of
+    some voxels at a time, which it may change in place.
+    """
+    name = subj.pattern_name(pattern)
+    source = subj.patterns[name].data
+    result = np.empty(source.shape, source.dtype)
+    tasks = []
+    for run, samples in members(subj.runs).items():
+        transform = operation(run, samples)
+        unbroken = samples[-1] - samples[0] + 1 == len(samples)
+        rows = slice(samples[0], samples[-1] + 1) if unbroken else samples
+        tasks += [
+            (transform, rows, part) for part in slices(source.shape[1], 2**18 // len(samples))
+        ]
+
+    def fill(task: tuple[Callable[[Array], Array], slice | Array, slice]) -> None:
+        transform, rows, columns = task
+        result[rows, columns] = transform(source[rows, columns].astype(np.float64))
+
+    each(fill, tasks, source.size)
+    changed = replace(subj.patterns[name], data=sealed(result), created=created)
+    return subj.updated(created, patterns={name: changed})
+
+
+def remove_span(basis: Array) -> Callable[[Array], Array]:
+    """Return the function that takes the span of orthonormal columns out of time courses."""
+
+    def residual(values: Array) -> Array:
+        scale = np.einsum("ij,ij->j", values, values)
+        values -= basis @ (basis.T @ values)
+        # Z-scoring would blow a flat voxel's rounding error up into a signal.
+        values[:, np.einsum("ij,ij->j", values, values) <= 1e-24 * scale] = 0
+        return values
+
+    return residual
+
+
+def detrend_runs(subj: Subject, degree: int = 1, *, pattern: str | None = None) -> Subject:
+    """Remove a polynomial in time from each voxel, within each run.
+
+    Parameters
+    ----------
+    subj : Subject
+    degree : int
+        0 removes the mean, 1 a line as well, and so on.
+    pattern : str, optional
+        Which pattern, if there are several.
+    """
+    check_subject(subj)
+    degree = check_count("degree", degree)
+
+    def operation(run: int, samples: Array) -> Callable[[Array], Array]:
+        if len(samples) <= degree + 1:
+            raise InputError(
+                f"Run {run} has {len(samples)} samples; a trend of degree {degree} would leave "
+                "nothing of them. Lower the degree."
+            )
+        trends = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(samples)), degree)
+        return remove_span(np.linalg.qr(trends)[0])
+
+    return by_run(subj, pattern, record("detrend_runs", degree=degree), operation)
+
+
+def zscore_runs(
+    subj: Subject,
+    baseline: str | Array | None = None,
+    *,
+    pattern: str | None = None,
+    regressors: str | None = None,
+) -> Subject:
+    """Give each voxel a mean of 0 and an SD of 1 within each run.
+
+    The SD divides by n − 1. A voxel that does not vary in a run's baseline is 0 in that run.
+
+    Parameters
+    ----------
+    subj : Subject
+    baseline : "rest", selector name or bool array, optional
+        The samples that give the mean and SD (a selector's positive values). By default, all.
+    pattern, regressors : str, optional
+        Which objects, if there are several.
+    """
+    check_subject(subj)
+    chosen = _baseline(subj, baseline, regressors)
+
+    def operation(run: int, samples: Array) -> Callable[[Array], Array]:
+        n = int(chosen[samples].sum())
+        if n < 2:
+            raise InputError(
+                f"Run {run} has {n} baseline samples, and an SD needs at least 2. "
+                "Choose another baseline."
+            )
+        rows = slice(None) if n == len(samples) else chosen[samples]
+
+        def standardise(values: Array) -> Array:
+            mean = values[rows].mean(axis=0)
+            values -= mean
+            centred = values[rows]
+            sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / (n - 1))
+            values *= np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-13 * np.abs(mean))
+            return values
+
+        return standardise
+
+    return by_run(subj, pattern, record("zscore_runs", baseline=baseline), operation)
+
+
+def _baseline(subj: Subject, baseline: str | Array | None, regressors: str | None) -> Array:
+    if baseline is None:
+        return np.ones(subj.n_samples, dtype=bool)
+    if isinstance(baseline, str):
+        check_option("baseline", baseline, ["rest", *subj.selectors])
+        if baseline not in subj.selectors:
+            data = subj.regressors[subj.regressors_name(regressors)].data
+            return np.asarray(~data.reshape(len(data), -1).any(axis=1))
+        baseline = subj.selectors[baseline].data
+    values = np.asarray(getattr(baseline, "data", baseline))
+    if values.shape != (subj.n_samples,):
+        raise InputError(
+            f"The baseline must be one value for each of {subj.n_samples} samples, "
+            f"not shaped {values.shape}."
+        )
+    return values > 0

@@ -1,0 +1,1 @@
+"""The subject, its four kinds of object, voxel grids and errors."""

@@ -1,0 +1,1 @@
+"""Folds, the fold loop, tuning, scrambling and results."""

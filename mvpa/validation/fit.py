@@ -1,0 +1,260 @@
+"""Train outside cross-validation: a model on all samples, or a step on some."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mvpa.plugin.contracts import Step
+from mvpa.plugin.pipeline import Trained, apply_steps, train_step
+from mvpa.plugin.registry import resolve
+from mvpa.plugin.samples import Samples, settle
+from mvpa.plugin.source import Source
+from mvpa.plugin.tune import Tune
+from mvpa.subject.created import Created, record
+from mvpa.subject.errors import InputError, check_option, listed
+from mvpa.subject.images import columns_of, feature_ids
+from mvpa.subject.objects import Array, Mask, Pattern, Regressors, as_floats
+from mvpa.subject.subject import Subject, check_subject
+from mvpa.validation.design import Design
+from mvpa.validation.problem import pose
+from mvpa.validation.tuning import Curves, Tuner, edge_warnings
+
+
+def _matching(pattern: Pattern, mask: Mask | None, wanted: Array) -> Array:
+    """Return the columns of a pattern that are the features `wanted`, by voxel if both have one."""
+    ids = feature_ids(pattern, mask)
+    if (pattern.mask is None) != (mask is None):
+        if len(ids) == len(wanted):
+            return np.arange(len(ids))
+    elif np.isin(wanted, ids).all():
+        return columns_of(ids, wanted)
+    raise InputError(
+        f"Training used {len(wanted)} features, and this pattern of {len(ids)} lacks some of "
+        "them. Load both subjects with one mask, or train with mask= on the voxels they share."
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fitted:
+    """A model that was trained on all of a subject's samples.
+
+    Attributes
+    ----------
+    scratchpad : object
+        What the model learnt.
+    steps : tuple
+        The scratchpad of each step.
+    tuned, curves : dict
+        As for an `Iteration`.
+    conditions : tuple of str
+        The names of the regressors' columns.
+    mask : Mask or None
+        The voxels that it was trained on.
+    features : int array
+        Their positions in the grid, or the pattern's columns if there is no mask.
+    input_shape : tuple of int
+        The shape of one sample's inputs.
+    """
+
+    trained: Trained
+    curves: Curves
+    direction: str
+    conditions: tuple[str, ...]
+    mask: Mask | None
+    features: Array
+    input_shape: tuple[int, ...]
+    created: Created
+    history: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def scratchpad(self) -> Any:
+        """What the model learnt."""
+        return self.trained.scratchpad
+
+    @property
+    def steps(self) -> tuple[Any, ...]:
+        """The scratchpad of each step."""
+        return self.trained.steps
+
+    @property
+    def tuned(self) -> Mapping[str, Any]:
+        """The value chosen for each tuned setting."""
+        return self.trained.tuned
+
+    def inputs_of(self, other: Any, pattern: str | None, regressors: str | None) -> Array:
+        """Return a subject's inputs, or an array, in the order of the training features."""
+        if not isinstance(other, Subject):
+            inputs = as_floats(other, "The inputs")
+            inputs = inputs[:, None] if inputs.ndim == 1 and self.input_shape == (1,) else inputs
+            if not np.isfinite(inputs).all():
+                raise InputError("The inputs hold NaN or infinity.")
+        elif self.direction == "decode":
+            held = other.patterns[other.pattern_name(pattern)]
+            inputs = held.data[:, _matching(held, self.mask, self.features)]
+        else:
+            inputs = _by_name(other.regressors[other.regressors_name(regressors)], self.conditions)
+        if inputs.shape[1:] != self.input_shape:
+            raise InputError(
+                f"The inputs are shaped {inputs.shape}, but the model was trained on samples × "
+                f"{' × '.join(map(str, self.input_shape))}."
+            )
+        return inputs
+
+    def predict(
+        self, other: Any, *, pattern: str | None = None, regressors: str | None = None
+    ) -> Array:
+        """Return the acts, samples × outputs, for every sample of a subject or an array.
+
+        A subject's voxels are matched by place, and its regressors by name. For categories the
+        guesses are ``np.array(fitted.conditions)[acts.argmax(axis=1)]``.
+        """
+        return self.trained.test(Samples.of(self.inputs_of(other, pattern, regressors)))
+
+    def __repr__(self) -> str:
+        return f"Fitted {self.trained.pipeline!r}, on {self.trained.n_features} features"
+
+
+def _by_name(regressors: Regressors, names: tuple[str, ...]) -> Array:
+    if regressors.names == names:
+        return regressors.data
+    if set(regressors.names) - set(names) or not (
+        regressors.categorical or len(regressors.names) == len(names)
+    ):
+        raise InputError(
+            f"The regressors are {listed(regressors.names)}, but the model was trained on "
+            f"{listed(names)}."
+        )
+    data = np.zeros((len(regressors.data), len(names), *regressors.data.shape[2:]))
+    data[:, [names.index(name) for name in regressors.names]] = regressors.data
+    return data
+
+
+def fit(
+    subj: Subject,
+    model: Any = None,
+    *,
+    perfmet: Any = None,
+    direction: str = "decode",
+    pattern: str | None = None,
+    regressors: str | None = None,
+    mask: Any = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Fitted:
+    """Train a model on all of a subject's samples, to inspect it or to apply it to others.
+
+    The arguments are those of `cross_validate`; `perfmet` serves only to tune.
+    """
+    options: dict[str, Any] = {
+        "direction": direction,
+        "pattern": pattern,
+        "regressors": regressors,
+        "mask": mask,
+        "seed": seed,
+    }
+    problem = pose(subj, model, perfmet=perfmet, n_jobs=n_jobs, validate=False, **options)
+    tuner, source = Tuner.of(problem), problem.source()
+    source.shared = bool(tuner.tunes)
+    source, targets = problem.arrays(source)
+    trained, curves = tuner.train(Samples(source), targets, np.arange(len(targets)))
+    settle([*trained.steps, trained.scratchpad])
+    created = record("fit", model=problem.pipeline, **options)
+    return Fitted(
+        trained=trained,
+        curves=curves,
+        direction=direction,
+        conditions=problem.regressors.names,
+        mask=problem.pattern.mask,
+        features=feature_ids(problem.pattern, problem.pattern.mask),
+        input_shape=source.data.shape[1:],
+        created=created,
+        history=(*subj.history, str(created)),
+        warnings=tuple(edge_warnings([(trained.tuned, curves)])),
+    )
+
+
+def fit_step(
+    subj: Subject,
+    step: Any,
+    on: Any = None,
+    *,
+    pattern: str | None = None,
+    regressors: str | None = None,
+) -> Subject:
+    """Train a step once, outside cross-validation, and apply it to the whole pattern.
+
+    If the step reads labels, the pattern remembers whose it saw, and `cross_validate` refuses to
+    test those samples.
+
+    Parameters
+    ----------
+    subj : Subject
+    step : name or Step
+    on : selector name, bool array, array of samples or Subject, optional
+        What to train on, such as a localiser; a selector marks it with 1. By default every
+        sample. A step that reads categories never trains on rest.
+    pattern, regressors : str, optional
+        Which objects, if there are several.
+    """
+    check_subject(subj)
+    step = resolve(Step, step)
+    if any(isinstance(value, Tune) for value in step.settings.values()):
+        raise InputError("Tuning needs a model to score. Put the step in mvpa.pipeline.")
+    name = subj.pattern_name(pattern)
+    held = subj.patterns[name]
+    teacher = on if isinstance(on, Subject) else subj
+    taught = teacher.patterns[teacher.pattern_name(pattern)]
+    if taught is not held:
+        ids = feature_ids(held, held.mask)
+        held = held.narrowed(np.flatnonzero(np.isin(ids, feature_ids(taught, held.mask))))
+    inputs = taught.data
+    if taught is not held:
+        inputs = inputs[:, _matching(taught, held.mask, feature_ids(held, held.mask))]
+    chosen, targets = _chosen(teacher, None if isinstance(on, Subject) else on), None
+    if step.reads_targets:
+        labels = teacher.regressors[teacher.regressors_name(regressors)]
+        step.check_ready(labels.categorical)
+        chosen &= Design.of(teacher, labels).active
+        targets = labels.data[chosen]
+        targets = targets[:, targets.any(axis=0)] if labels.categorical else targets
+    if not chosen.any():
+        raise InputError("on= marks no sample to train the step on.")
+    scratchpad = train_step(step, Samples(Source(inputs, np.flatnonzero(chosen))), targets)
+    created = record("fit_step", step=step, on="another subject" if teacher is not subj else on)
+    seen = held.seen
+    if step.reads_targets:
+        now = chosen if teacher is subj else _same_samples(held.data, inputs[chosen])
+        seen = now if seen is None else seen | now
+    if step.selects:
+        changed = held.narrowed(np.asarray(scratchpad["selected"]))
+    else:
+        changed = Pattern(np.asarray(apply_steps([step], [scratchpad], Samples.of(held.data))))
+    return subj.updated(created, patterns={name: replace(changed, seen=seen, created=created)})
+
+
+def _same_samples(data: Array, others: Array) -> Array:
+    """Mark the rows of `data` that are also rows of `others`."""
+    known = {hash(row.astype(np.float32).tobytes()) for row in others}
+    return np.array([hash(row.astype(np.float32).tobytes()) in known for row in data])
+
+
+def _chosen(subj: Subject, on: Any) -> Array:
+    n = subj.n_samples
+    if on is None:
+        return np.ones(n, dtype=bool)
+    if isinstance(on, str):
+        check_option("selector", on, subj.selectors)
+        on = subj.selectors[on]
+    values = np.asarray(on.data if hasattr(on, "is_group") else on)
+    if values.shape == (n,) and np.isin(values, (0, 1, 2)).all():
+        return np.asarray(values == 1)
+    is_list = values.ndim == 1 and values.dtype.kind in "iu" and not hasattr(on, "is_group")
+    if is_list and len(np.unique(values)) == len(values) and np.isin(values, np.arange(n)).all():
+        return np.isin(np.arange(n), values)
+    raise InputError(
+        f"on= must mark the samples to train on: True or 1 for each of {n} samples, or a list "
+        'of their positions. For one run, give subj.selectors["runs"].data == run.'
+    )

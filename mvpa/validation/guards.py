@@ -1,0 +1,117 @@
+"""Refuse folds that cannot be trained, or that would fool their user."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mvpa.subject.blocks import members
+from mvpa.subject.errors import InputError, PeekingError, listed, warn
+from mvpa.subject.objects import Array, Pattern, Regressors
+from mvpa.subject.subject import Subject
+from mvpa.validation.design import Design
+from mvpa.validation.splits import TEST, TRAIN, divided
+
+
+def check_sides(folds: Array) -> None:
+    """Raise unless every fold both trains and tests."""
+    if not len(folds):
+        raise InputError("There are no folds with samples to test.")
+    for role, verb in ((TRAIN, "train on"), (TEST, "test")):
+        empty = np.flatnonzero(~(folds == role).any(axis=1))
+        if len(empty):
+            raise InputError(
+                f"Fold {empty[0]} has no samples to {verb}. In folds, 1 trains and 2 tests; "
+                "rest is left out of classification."
+            )
+
+
+def check_classes(folds: Array, targets: Array, names: Sequence[str]) -> list[str]:
+    """Raise if a fold cannot learn a class; warn if one that tests whole runs lacks a class."""
+    untrained = np.argwhere((folds == TRAIN) @ targets == 0)
+    if len(untrained):
+        fold, condition = untrained[0]
+        raise InputError(
+            f"Fold {fold} has no training sample of {names[condition]!r}. Use folds that train "
+            "on every class, or drop that one with mvpa.keep_conditions."
+        )
+    tested = (folds == TEST) @ targets
+    if len(never := np.flatnonzero(tested.sum(axis=0) == 0)):
+        return [warn(f"No fold tests {listed(names[i] for i in never.tolist())}.")]
+    lacking = np.argwhere((tested == 0) & (tested.sum(axis=1, keepdims=True) >= len(names) - 1))
+    if len(lacking) and (tested > 0).sum(axis=1).max() > 2 - (len(names) == 2):
+        fold, condition = lacking[0]
+        return [
+            warn(
+                f"{len(np.unique(lacking[:, 0]))} of {len(folds)} folds do not test every class: "
+                f"fold {fold} lacks {names[condition]!r}. Trust a score that pools the folds, "
+                "such as balanced_maxclass, over those of single folds."
+            )
+        ]
+    return []
+
+
+def check_peeking(
+    subj: Subject, design: Design, folds: Array, data: tuple[Pattern, Regressors], allow: bool
+) -> list[str]:
+    """Raise a `PeekingError` if test data would inform training, or warn if that is allowed."""
+    fault = _seen(data[0], folds) or _cut_block(design, folds) or _interleaved(subj, folds, *data)
+    if fault is None:
+        return []
+    if not allow:
+        raise PeekingError(f"{fault} allow_peeking=True runs it anyway, and marks the result.")
+    return [warn(f"Peeking was allowed, so this score is inflated. {fault}")]
+
+
+def _seen(pattern: Pattern, folds: Array) -> str | None:
+    if pattern.seen is None or not (overlap := ((folds == TEST) & pattern.seen).sum(axis=1)).any():
+        return None
+    fold = np.flatnonzero(overlap)[0]
+    return (
+        f"Fold {fold} tests {overlap[fold]} samples whose labels fit_step used to make this "
+        "pattern. Put the step in mvpa.pipeline, so that each fold trains its own, or fit it "
+        "on samples that are never tested."
+    )
+
+
+def _cut_block(design: Design, folds: Array) -> str | None:
+    if (place := divided(folds, design.blocks)) is None:
+        return None
+    return (
+        f"Fold {place[0]} trains and tests on one block (at sample {place[1]}). Neighbouring "
+        "volumes resemble each other, so this scores above chance on noise. Use folds that keep "
+        "blocks whole. If these are independent trials, sorted by label, say so with "
+        "blocks=np.arange(n_samples)."
+    )
+
+
+def _interleaved(
+    subj: Subject, folds: Array, pattern: Pattern, regressors: Regressors
+) -> str | None:
+    """Find folds that scatter test samples through a continuous time series."""
+    if regressors.categorical or "blocks" in subj.selectors or "items" in subj.selectors:
+        return None
+    runs = members(subj.runs).values()
+    before = np.concatenate([samples[:-1] for samples in runs])
+    after = np.concatenate([samples[1:] for samples in runs])
+    borders = np.count_nonzero(folds[:, before] * folds[:, after] == TRAIN * TEST)
+    if borders < 0.25 * np.count_nonzero(folds == TEST):
+        return None
+
+    def smoothness(data: Array) -> float:
+        flat = data.reshape(len(data), -1)
+        some = flat[:, :: max(1, flat.shape[1] // 200)].astype(np.float64)
+        for samples in runs:
+            some[samples] -= some[samples].mean(axis=0)
+        power = np.sum(some**2, axis=0)
+        lagged = np.sum(some[before] * some[after], axis=0)
+        return float(np.mean(lagged[power > 0] / power[power > 0])) if power.any() else 0.0
+
+    least = max(0.2, 3 / np.sqrt(len(before)))
+    if subj.tr is None and min(smoothness(regressors.data), smoothness(pattern.data)) < least:
+        return None
+    return (
+        "The folds scatter test samples among training samples of a time series. Neighbouring "
+        "samples resemble each other, so this scores above chance on noise. Leave runs out, or "
+        "use mvpa.folds.contiguous. If these are independent trials, say so with "
+        "blocks=np.arange(n_samples)."
+    )

@@ -1,0 +1,157 @@
+"""Linear discriminant analysis, with the covariance (within-class scatter + αI) / n.
+
+That is ridge regression on one-hot targets Y, followed by a classes × classes step. With W the
+ridge weights, N the diagonal matrix of class counts and R = N − YᵀXW (X centred), the
+discriminants are n·(x·W·R⁻¹ − ½·diag(R⁻¹ − N⁻¹)) + log prior. The penalty α ignores the labels,
+so one hat matrix serves every scramble.
+
+The scratchpad holds ``weights`` (features × classes), ``intercept`` and ``alpha``. Acts are log
+posteriors, but for a constant in each sample.
+"""
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import mvpa
+from mvpa import Array, Samples
+from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
+
+_MOST_SHRINKAGE = 0.999
+
+
+def ledoit_wolf(trace: Any, squares: Any, fourth_powers: Any, n: int, p: Any) -> Any:
+    """Return Ledoit and Wolf's shrinkage from tr K, ‖K‖² and ΣK_ii² of the centred Gram matrix."""
+    norm = squares / n**2
+    spread = np.maximum(n * (norm - (trace / n) ** 2 / p), 1e-300)
+    return np.clip(fourth_powers / n - norm, 1e-6 * spread, spread) / spread
+
+
+def _penalty(system: RidgeSystem, shrinkage: Any, n_classes: int) -> float:
+    (n, p), matrix = system.inputs.shape, system.matrix
+    trace, factor = matrix.trace(), 1
+    if isinstance(shrinkage, str):
+        mvpa.check_option("shrinkage", shrinkage, ["auto"])
+        if system.wide:
+            norms = matrix.diagonal()
+        else:
+            rows = system.inputs.shifted()
+            rows -= system.inputs.mean() - system.inputs.origin
+            norms = np.einsum("ij,ij->i", rows, rows).astype(np.float64)
+        # The estimate suits the covariance itself; classification does better with more.
+        factor = n_classes
+        shrinkage = ledoit_wolf(trace, np.vdot(matrix, matrix), norms @ norms, n, p)
+    elif not (isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1):
+        raise mvpa.InputError(f'lda\'s shrinkage must be "auto" or from 0 to 1, not {shrinkage!r}.')
+    shrinkage = min(shrinkage, _MOST_SHRINKAGE)
+    if shrinkage == 0 and n - n_classes < p:
+        raise mvpa.InputError(f"lda needs some shrinkage for {n} samples of {p} features.")
+    return float(factor * trace / p * shrinkage / (1 - shrinkage)) if trace > 0 else 1.0
+
+
+def _last_step(
+    system: RidgeSystem, prior: str, products: Array, counts: Array
+) -> tuple[Array, Array]:
+    """Return n·R⁻¹ and the constants, from the products of the whitened right side."""
+    n, present = len(system.inputs), counts > 0
+    # A class that a scramble leaves out of training is never guessed.
+    sizes = np.where(present, counts, 1)
+    eye = np.eye(counts.shape[-1])
+    if system.wide:
+        within = system.alpha * products + counts[..., None] * counts[..., None, :] / n
+        within += eye * ~present[..., None]
+    else:
+        within = eye * sizes[..., None] - products
+    inverse = np.linalg.inv(within)
+    constants = -n / 2 * (inverse.diagonal(0, -2, -1) - 1 / sizes)
+    constants += np.log(sizes / n) if prior == "empirical" else -np.log(len(eye))
+    return n * inverse, np.where(present, constants, -np.inf)
+
+
+def _within_sd(inputs: Samples, targets: Array) -> Array:
+    counts, squares = targets.sum(axis=0).clip(min=1), inputs.sums(squared=True)
+    scatter = squares - np.sum(inputs.sums(targets) ** 2 / counts[:, None], axis=0)
+    # A feature that varies only between classes is the best there is, not a division by zero.
+    sd = np.sqrt(np.maximum(scatter, 1e-6 * squares) / len(inputs))
+    return np.where(sd > 0, sd, 1.0)
+
+
+def train(
+    inputs: Any,
+    targets: Array,
+    *,
+    shrinkage: float | str = "auto",
+    scale: str | None = None,
+    prior: str = "uniform",
+) -> dict[str, Any]:
+    """Fit the discriminants.
+
+    `shrinkage` runs from 0 (the sample covariance) to 1 (a sphere). ``scale="within"`` first
+    divides each feature by its within-class SD. `prior` is "uniform" or "empirical".
+    """
+    mvpa.check_option("scale", scale, [None, "within"])
+    mvpa.check_option("prior", prior, ["uniform", "empirical"])
+    inputs = scaled = Samples.of(inputs)
+    if scale:
+        sd = _within_sd(inputs, targets)
+        values = inputs.shifted()
+        values /= sd.astype(values.dtype)
+        scaled = Samples.of(values)
+    system = RidgeSystem(scaled)
+    system.factorise(_penalty(system, shrinkage, targets.shape[1]))
+    right = system.right_side(targets)
+    solution = system.solve(right)
+    mixing, constants = _last_step(system, prior, right.T @ solution, targets.sum(axis=0))
+    weights = system.weights(solution @ mixing)
+    if scale:
+        weights = weights / sd[:, None]
+    intercept = constants - inputs.mean_product(weights)
+    return {"weights": weights, "intercept": intercept, "alpha": system.alpha}
+
+
+def _finish(system: RidgeSystem, prior: str, acts: Array, products: Array, counts: Array) -> Array:
+    mixing, constants = _last_step(system, prior, products, counts)
+    return np.asarray(acts @ mixing + constants[:, None])
+
+
+def smoother(
+    inputs: Samples,
+    test_inputs: Samples,
+    n_classes: int,
+    *,
+    shrinkage: float | str = "auto",
+    scale: str | None = None,
+    prior: str = "uniform",
+) -> mvpa.Hat | None:
+    """Return the fold's hat matrix and last step."""
+    if scale:
+        return None
+    system = RidgeSystem(inputs)
+    system.factorise(_penalty(system, shrinkage, n_classes))
+    n = len(inputs)
+    right = system.whiten(np.eye(n) - 1 / n if system.wide else system.basis(inputs).T)
+    left = system.whiten(system.basis(test_inputs).T).T
+    return mvpa.Hat(right, left, partial(_finish, system, prior))
+
+
+def shrinkages(inputs: Any, targets: Array, **settings: Any) -> list[float]:
+    """Return the values to tune over, the strongest first."""
+    return [0.999, 0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1, 0.03, 0.01]
+
+
+@mvpa.hookimpl
+def mvpa_models() -> list[mvpa.Model]:
+    """Offer ``lda``."""
+    return [
+        mvpa.Model(
+            "lda",
+            train,
+            linear_acts,
+            targets="categories",
+            inner_products=True,
+            smoother=smoother,
+            path=mvpa.Path("shrinkage", shrinkages),
+        )
+    ]

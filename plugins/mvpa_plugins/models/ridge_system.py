@@ -1,0 +1,102 @@
+"""The penalised least-squares system beneath ridge and LDA."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+import mvpa
+from mvpa import Array, Samples
+
+
+class RidgeSystem:
+    """Solves (XᵀX + αI) W = XᵀY, working in whichever of samples and features is fewer.
+
+    Attributes
+    ----------
+    wide : bool
+        Whether `matrix` is the Gram matrix XXᵀ, and solutions are coefficients of the samples.
+        Otherwise it is XᵀX, and they are weights.
+    alpha : float
+    factor : array
+        The upper Cholesky factor of ``matrix + alpha * I``, in Fortran order.
+    """
+
+    def __init__(self, inputs: Samples, centre: bool = True) -> None:
+        self.inputs, self.centre = inputs, centre
+        self.wide = len(inputs) <= inputs.shape[1]
+        self._form(precise=False)
+
+    def _form(self, precise: bool) -> None:
+        product = self.inputs.gram if self.wide else self.inputs.scatter
+        self.precise = precise or self.inputs.is_precise(self.wide)
+        self.matrix = product(centre=self.centre, precise=precise)
+
+    def factorise(self, alpha: float) -> "RidgeSystem":
+        """Prepare to solve with one penalty."""
+        self.alpha, diagonal = alpha, self.matrix.diagonal().copy()
+        # A centred Gram matrix is singular along the constant, which centred targets never
+        # touch; filling that direction in keeps the system well conditioned.
+        shifted = self.matrix + diagonal.mean() / len(diagonal) * (self.wide and self.centre)
+        shifted.flat[:: len(shifted) + 1] += alpha
+        try:
+            # NumPy's Cholesky lets other threads run, and SciPy's does not.
+            self.factor = np.linalg.cholesky(shifted.T).T
+            health = np.min(self.factor.diagonal() ** 2 / shifted.diagonal())
+        except np.linalg.LinAlgError:
+            health = 0.0
+        if health < 1e-3 and not self.precise:
+            self._form(precise=True)
+            return self.factorise(alpha)
+        if health < 1e-13:
+            raise mvpa.InputError(
+                f"A penalty of {alpha:.3g} is too small for these {len(self.inputs)} samples of "
+                f"{self.inputs.shape[1]} features, which are collinear. Raise it."
+            )
+        return self
+
+    def right_side(self, targets: Array) -> Array:
+        """Return Y, centred if X is, or XᵀY."""
+        if self.centre:
+            targets = targets - targets.mean(axis=0, dtype=np.float64)
+        if self.wide:
+            return targets
+        products = self.inputs.sums(targets, precise=self.precise).T
+        return products if self.centre else products + np.outer(self.inputs.origin, targets.sum(0))
+
+    def solve(self, right: Array) -> Array:
+        """Return ``inv(matrix + alpha * I) @ right``."""
+        return np.asarray(lapack.dpotrs(self.factor, right)[0])
+
+    def whiten(self, right: Array) -> Array:
+        """Return ``inv(factor.T) @ right``, whose own inner products are those of `solve`."""
+        return np.asarray(lapack.dtrtrs(self.factor, right, trans=1)[0])
+
+    def weights(self, solution: Array) -> Any:
+        """Return a solution as weights, features × outputs."""
+        if not self.wide:
+            return solution
+        # Centred coefficients combine the raw samples as they would the centred ones.
+        centred = solution - solution.mean(axis=0) if self.centre else solution
+        return self.inputs.combine(centred, precise=self.precise)
+
+    def basis(self, other: Samples) -> Array:
+        """Return the matrix that turns a solution into centred acts for other samples."""
+        if self.wide:
+            return self.inputs.gram(other, centre=self.centre, precise=self.precise)
+        rows = np.asarray(other, dtype=np.float64).reshape(other.shape)
+        return rows - self.inputs.mean() if self.centre else rows
+
+    def spectrum(self, weakest: float) -> tuple[Array, Array]:
+        """Return the eigenvalues and vectors of `matrix`, good for penalties down to `weakest`."""
+        values, vectors = np.linalg.eigh(self.matrix)
+        floor = values[min(self.wide and self.centre, len(values) - 1)]
+        if not self.precise and floor + weakest < 1e-5 * values[-1]:
+            self._form(precise=True)
+            return self.spectrum(weakest)
+        return values.clip(min=0), vectors
+
+
+def linear_acts(inputs: Any, scratchpad: dict[str, Any]) -> Array:
+    """Return ``inputs @ weights + intercept``."""
+    return np.asarray(Samples.of(inputs) @ scratchpad["weights"] + scratchpad["intercept"])
