@@ -11,6 +11,9 @@ from mvpa.plugin.source import Source
 from mvpa.runtime.workers import slices
 from mvpa.subject.objects import Array, as_floats
 
+#: Label-free sums of single folds are kept for the next scramble, up to about this many values.
+_REMEMBERED = 2**22
+
 
 class Samples:
     """Samples × features, offered through their sums and inner products.
@@ -62,7 +65,7 @@ class Samples:
 
     def columns(self, keep: Array) -> Array:
         """Return some features of these samples as an array, in `dtype`."""
-        return self.source.columns(keep)[self.index]
+        return self.source.columns(self.index, keep)
 
     def _by_subtraction(
         self, key: Hashable, total: Callable[[Array | slice], Array], *, of_targets: bool = False
@@ -76,7 +79,10 @@ class Samples:
         if not (distinct and (n_others == 0 or (source.shared and n_others < len(self)))):
             return total(self.index)
         whole = (source.totals if of_targets else source.memo).get(key, lambda: total(slice(None)))
-        return whole - total(np.flatnonzero(others)) if n_others else whole.copy()
+        if not n_others:
+            return whole.copy()
+        part = total(np.flatnonzero(others))
+        return np.asarray(np.subtract(whole, part, out=part))
 
     def sums(
         self, weights: Array | None = None, *, squared: bool = False, precise: bool = False
@@ -91,9 +97,11 @@ class Samples:
         weigh = partial(_weigh, values, squared=squared, precise=precise)
         if weights is None:
             ones = np.ones((len(values), 1))
-            return self._by_subtraction(
-                ("sum", squared, precise), lambda rows: weigh(ones[rows], rows)[0]
-            )
+            key, memo = ("sum", squared, precise), self.source.memo
+            compute = partial(self._by_subtraction, key, lambda rows: weigh(ones[rows], rows)[0])
+            if not self.source.shared or len(memo) * sum(self.shape) > _REMEMBERED:
+                return compute()
+            return memo.get((key, self.index.tobytes()), compute).copy()
         if known is None or not np.array_equal(known[self.index], weights):
             return weigh(weights, self.index)
         return self._by_subtraction(
@@ -169,8 +177,8 @@ class Samples:
         """Return ``inputs.T @ coefficients``: weights, features × outputs.
 
         In cross-validation this is a stand-in, good for ``samples @ weights`` and `mean_product`
-        and as a value of the scratchpad. The engine swaps it for the array if it is kept. Pass
-        `precise` if the coefficients came from a precise `gram`.
+        and as a value of the scratchpad. The engine swaps it for the array when a user looks.
+        Pass `precise` if the coefficients came from a precise `gram`.
         """
         weights = Combination(self, coefficients, precise)
         return weights if self.source.has_gram() else np.asarray(weights)
@@ -215,31 +223,15 @@ class Combination:
         return np.asarray(products)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(multiply_out([self])[0], dtype=dtype)
-
-
-def multiply_out(combinations: list[Combination]) -> list[Array]:
-    """Return the weights of several combinations of one source, from one pass over the data."""
-    source = combinations[0].samples.source
-    full = np.hstack([combination.spread() for combination in combinations])
-    weights = source.combine(full, any(combination.precise for combination in combinations))
-    edges = np.cumsum([combination.coefficients.shape[1] for combination in combinations])
-    return [part.T for part in np.split(weights, edges[:-1])]
+        return np.asarray(self.samples.source.combine(self.spread(), self.precise).T, dtype=dtype)
 
 
 def settle(scratchpads: Iterable[Any]) -> None:
     """Swap the stand-ins in scratchpads for arrays, in place."""
-    pending: dict[int, list[tuple[dict[Any, Any], Any]]] = {}
     for scratchpad in scratchpads:
         for key, value in scratchpad.items() if isinstance(scratchpad, dict) else ():
-            if isinstance(value, Combination):
-                pending.setdefault(id(value.samples.source.memo), []).append((scratchpad, key))
-            elif isinstance(value, Samples):
+            if isinstance(value, Combination | Samples):
                 scratchpad[key] = np.asarray(value)
-    for places in pending.values():
-        arrays = multiply_out([scratchpad[key] for scratchpad, key in places])
-        for (scratchpad, key), array in zip(places, arrays, strict=True):
-            scratchpad[key] = array
 
 
 def _weigh(

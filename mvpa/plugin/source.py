@@ -25,12 +25,20 @@ class Memo:
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Return the value for `key`, computing it if need be."""
-        if key not in self._values:
+        values = self._values
+        if key not in values:
             with self._lock:
-                if key not in self._values:
-                    self._values[key] = compute()
-        value: Value = self._values[key]
+                if key not in values:
+                    values[key] = compute()
+        value: Value = values[key]
         return value
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def clear(self) -> None:
+        """Let go of the values; they are computed again if asked for."""
+        self._values = {}
 
     def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
         return Memo, ()
@@ -81,26 +89,30 @@ class Source:
     @property
     def origin(self) -> Array:
         """What was taken from each column to give `values`; float64."""
-        return self.memo.get("shifted", self._shift)[1]
+        return self.memo.get("origin", self._find_origin)
+
+    def _find_origin(self) -> Array:
+        probe = self.flat[self.rows[:: max(1, len(self.rows) // 24)]]
+        origin = probe.mean(axis=0, dtype=np.float64).astype(probe.dtype)
+        centred = (np.abs(origin) <= np.ptp(probe, axis=0)).all()
+        return np.zeros(len(origin)) if centred else np.asarray(origin, dtype=np.float64)
 
     @property
     def values(self) -> Array:
         """The rows in use, less `origin`."""
-        return self.memo.get("shifted", self._shift)[0]
+        return self.memo.get("values", self._shift)
 
-    def _shift(self) -> tuple[Array, Array]:
-        flat, rows = self.flat, self.rows
-        probe = flat[rows[:: max(1, len(rows) // 24)]]
-        origin = probe.mean(axis=0, dtype=np.float64).astype(flat.dtype)
-        if len(rows) == len(flat) and (np.abs(origin) <= 2 * np.ptp(probe, axis=0)).all():
-            return flat, np.zeros(flat.shape[1])
+    def _shift(self) -> Array:
+        flat, rows, origin = self.flat, self.rows, self.origin.astype(self.data.dtype)
+        if len(rows) == len(flat) and not origin.any():
+            return flat
         values = np.empty((len(rows), flat.shape[1]), flat.dtype)
 
         def fill(part: slice) -> None:
             np.subtract(flat[rows[part]], origin, out=values[part])
 
         list(self._map(fill, slices(len(rows), 2**20 // flat.shape[1])))
-        return values, origin.astype(np.float64)
+        return values
 
     def _map(self, task: Callable[[slice], Value], parts: list[slice], task_bytes: int = 0) -> Any:
         if len(parts) == 1:
@@ -153,27 +165,32 @@ class Source:
 
     def combine(self, coefficients: Array, precise: bool) -> Array:
         """Return ``coefficients.T @ data``, for coefficients of the rows in use."""
-        values, origin, totals = self.values, self.origin, coefficients.sum(axis=0)
-        exact = precise or values.size <= 2**18
-        left = np.ascontiguousarray(coefficients.T, np.float64 if exact else values.dtype)
+        flat, origin = self.flat, self.origin
+        exact = precise or len(self.rows) * len(origin) <= 2**18
+        left = np.ascontiguousarray(coefficients.T, np.float64 if exact else flat.dtype)
         weights = np.empty((len(left), len(origin)), np.float64 if origin.any() else left.dtype)
 
         def fill(part: slice) -> None:
-            weights[:, part] = left @ values[:, part]
-            if origin.any():
-                weights[:, part] += np.outer(totals, origin[part])
+            if len(self.rows) == len(flat) and not origin.any():
+                weights[:, part] = left @ flat[:, part]
+            else:
+                weights[:, part] = left @ (flat[self.rows, part] - origin[part].astype(flat.dtype))
+                weights[:, part] += np.outer(coefficients.sum(axis=0), origin[part])
 
-        list(self._map(fill, slices(len(origin), _TERMS), 8 * _TERMS * len(values)))
+        list(self._map(fill, slices(len(origin), _TERMS), 16 * _TERMS * len(self.rows)))
         return weights
 
-    def columns(self, keep: Array) -> Array:
-        """Some columns of the rows in use, as they are in the data."""
+    def columns(self, index: Array, keep: Array) -> Array:
+        """Some columns of some of the rows in use, as they are in the data."""
         requests = self.memo.get("column requests", list[None])
         requests.append(None)
         # Columns of a C-ordered matrix are scattered, so a long job repays a transposed copy.
         if len(requests) > 64 and len(self.rows) * self.flat[0].nbytes <= 0.6 * SPARE_BYTES:
-            return self.memo.get("transposed", self._transpose)[keep].T
-        return self.flat.take(keep, axis=1)[self.rows]
+            return self.memo.get("transposed", self._transpose)[keep].take(index, axis=1).T
+        rows = self.rows[index]
+        if 4 * len(rows) < len(self.flat):
+            return np.asfortranarray(self.flat[rows].take(keep, axis=1))
+        return np.asfortranarray(self.flat.take(keep, axis=1)[rows])
 
     def _transpose(self) -> Array:
         turned = np.empty((self.flat.shape[1], len(self.rows)), self.flat.dtype)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -49,6 +51,15 @@ def _thread_pools(n_modules: int) -> Any:
     return threadpoolctl.ThreadpoolController()
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """Free one large block, after which glibc reuses smaller ones instead of mapping each anew.
+
+    Page faults on a fold's temporary arrays otherwise take a fifth of its time.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is process-wide, so the last user lifts it."""
@@ -74,6 +85,7 @@ def in_threads(
     A lone task has BLAS's threads to itself. Several get one each, however many workers there
     are, so that rounding is the same for all.
     """
+    _reuse_freed_memory()
     if len(items) == 1 and n_jobs != 1:
         yield task(items[0])
         return

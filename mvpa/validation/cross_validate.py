@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.plugin.samples import Samples, settle
+from mvpa.plugin.samples import Samples
 from mvpa.plugin.source import Source
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads
@@ -102,10 +102,13 @@ def cross_validate(
     )
     source = problem.source()
     results = _observe(tuner, source, created)
-    if scrambles is None:
-        return results
-    scores = null_scores(tuner, source, scrambles, permutations)
-    return _tested(replace(results, warnings=(*results.warnings, *cautions)), scrambles, scores)
+    if scrambles is not None:
+        scores = null_scores(tuner, source, scrambles, permutations)
+        results = replace(results, warnings=(*results.warnings, *cautions))
+        results = _tested(results, scrambles, scores)
+    # The scratchpads refer to the source, and must not keep its products alive.
+    source.memo.clear()
+    return results
 
 
 def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
@@ -126,8 +129,7 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         return Iteration(
             acts=acts,
             targets=wanted,
-            scratchpad=trained.scratchpad,
-            steps=trained.steps,
+            learnt=(*trained.steps, trained.scratchpad),
             n_features=trained.n_features,
             tuned=trained.tuned,
             curves=curves,
@@ -143,7 +145,6 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
     numbers = range(len(problem.splits))
     work = in_threads(run, numbers, fold_workers(problem))
     iterations, parts = zip(*progress(work, len(numbers), "Folds"), strict=True)
-    settle(pad for fold in iterations for pad in (*fold.steps, fold.scratchpad))
     totals = {p.name: total(p, [fold[i] for fold in parts]) for i, p in enumerate(problem.perfmets)}
     edges = edge_warnings([(fold.tuned, fold.curves) for fold in iterations])
     return Results(

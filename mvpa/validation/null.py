@@ -27,8 +27,8 @@ def fold_workers(problem: Problem, extra_bytes: int = 0) -> int:
         return 1
     first, encodes = problem.pipeline.stages[0], problem.direction == "encode"
     copies = n * p * data.itemsize * (encodes or not first.inner_products)
-    task_bytes = copies + 32 * min(n, p) ** 2 * (not encodes) + extra_bytes
-    return workers_within_memory(problem.n_jobs, task_bytes, n * p * data.itemsize)
+    task_bytes = copies + 48 * min(n, p) ** 2 * (not encodes) + extra_bytes
+    return workers_within_memory(problem.n_jobs, task_bytes, copies)
 
 
 def null_scores(tuner: Tuner, source: Source, scrambles: Scrambles, permutations: int) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mvpa.plugin.pipeline import Trained
+from mvpa.plugin.samples import settle
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array, Mask
@@ -26,6 +27,9 @@ class Iteration:
         What the model learnt.
     steps : tuple
         The scratchpad of each step.
+    learnt : tuple
+        Both of those as the fold left them. Weights that cross-validation never needed are
+        multiplied out when `scratchpad` or `steps` is first read.
     n_features : int
         How many features reached the model.
     tuned : dict
@@ -44,8 +48,7 @@ class Iteration:
 
     acts: Array
     targets: Array
-    scratchpad: Any
-    steps: tuple[Any, ...]
+    learnt: tuple[Any, ...]
     n_features: int
     tuned: Mapping[str, Any]
     curves: Curves
@@ -56,6 +59,18 @@ class Iteration:
     unknown_idx: Array
     created: Created
     trained: Trained | None = None
+
+    @property
+    def scratchpad(self) -> Any:
+        """What the model learnt."""
+        settle(self.learnt[-1:])
+        return self.learnt[-1]
+
+    @property
+    def steps(self) -> tuple[Any, ...]:
+        """The scratchpad of each step."""
+        settle(self.learnt[:-1])
+        return self.learnt[:-1]
 
     @property
     def perfmet(self) -> Mapping[str, Any]:

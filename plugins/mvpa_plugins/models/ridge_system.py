@@ -9,6 +9,18 @@ import mvpa
 from mvpa import Array, Samples
 
 
+def _cholesky(matrix: Array) -> Array | None:
+    """Return the upper factor of a symmetric matrix, which it may spoil; None if there is none."""
+    if matrix.dtype == np.float32:
+        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
+        return None if failed else np.asarray(factor)
+    try:
+        # NumPy's lets other threads run, but knows only float64.
+        return np.linalg.cholesky(matrix.T).T
+    except np.linalg.LinAlgError:
+        return None
+
+
 class RidgeSystem:
     """Solves (XᵀX + αI) W = XᵀY, working in whichever of samples and features is fewer.
 
@@ -37,22 +49,21 @@ class RidgeSystem:
         self.alpha, diagonal = alpha, self.matrix.diagonal().copy()
         # A centred Gram matrix is singular along the constant, which centred targets never
         # touch; filling that direction in keeps the system well conditioned.
-        shifted = self.matrix + diagonal.mean() / len(diagonal) * (self.wide and self.centre)
-        shifted.flat[:: len(shifted) + 1] += alpha
-        try:
-            # NumPy's Cholesky lets other threads run, and SciPy's does not.
-            self.factor = np.linalg.cholesky(shifted.T).T
-            health = np.min(self.factor.diagonal() ** 2 / shifted.diagonal())
-        except np.linalg.LinAlgError:
-            health = 0.0
+        fill = diagonal.mean() / len(diagonal) * (self.wide and self.centre)
+        shifted = np.empty(self.matrix.shape, np.float64 if self.precise else np.float32)
+        np.add(self.matrix, fill, out=shifted, casting="same_kind")
+        shifted.flat[:: len(shifted) + 1] = diagonal = diagonal + fill + alpha
+        factor = _cholesky(shifted)
+        health = 0.0 if factor is None else np.min(factor.diagonal() ** 2 / diagonal)
         if health < 1e-3 and not self.precise:
             self._form(precise=True)
             return self.factorise(alpha)
-        if health < 1e-13:
+        if factor is None or health < 1e-13:
             raise mvpa.InputError(
                 f"A penalty of {alpha:.3g} is too small for these {len(self.inputs)} samples of "
                 f"{self.inputs.shape[1]} features, which are collinear. Raise it."
             )
+        self.factor = factor
         return self
 
     def right_side(self, targets: Array) -> Array:
@@ -66,11 +77,13 @@ class RidgeSystem:
 
     def solve(self, right: Array) -> Array:
         """Return ``inv(matrix + alpha * I) @ right``."""
-        return np.asarray(lapack.dpotrs(self.factor, right)[0])
+        solve = lapack.dpotrs if self.precise else lapack.spotrs
+        return np.asarray(solve(self.factor, right)[0], dtype=np.float64)
 
     def whiten(self, right: Array) -> Array:
         """Return ``inv(factor.T) @ right``, whose own inner products are those of `solve`."""
-        return np.asarray(lapack.dtrtrs(self.factor, right, trans=1)[0])
+        solve = lapack.dtrtrs if self.precise else lapack.strtrs
+        return np.asarray(solve(self.factor, right, trans=1)[0], dtype=np.float64)
 
     def weights(self, solution: Array) -> Any:
         """Return a solution as weights, features × outputs."""
