@@ -83,9 +83,23 @@ def shared_stimulus(rng, signal):
 
 
 def time_series(rng, signal):
-    """Slow continuous regressors in slow noise."""
-    features, noise = autoregressive(rng, 240, 3, 0.8), autoregressive(rng, 240, rho=0.8)
+    """Slow continuous regressors in slow noise, in runs of 120 samples."""
+    features, noise = (
+        np.vstack([autoregressive(rng, 120, columns, 0.8) for _ in range(4)])
+        for columns in (3, VOXELS)
+    )
     return _continuous(rng, features, noise, signal)
+
+
+def one_recording(rng, signal):
+    """The same in one unbroken recording of 240 samples, with contiguous folds."""
+    features = autoregressive(rng, 240, 3, 0.8)
+    pattern = autoregressive(rng, 240, rho=0.8) + signal * features @ rng.normal(size=(3, VOXELS))
+    subj = mvpa.Subject.from_arrays(pattern, regressors=features)
+    return subj, {
+        "model": mvpa.model("ridge", alpha=100.0),
+        "folds": mvpa.folds.contiguous(subj, 4),
+    }
 
 
 def trials(rng, signal):
@@ -130,6 +144,7 @@ DESIGNS = [
     trials,
     cross_decoding,
     stratified_trials,
+    one_recording,
 ]
 
 

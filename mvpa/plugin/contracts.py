@@ -139,6 +139,9 @@ class Step(Plugin):
         If false, `train` gets None for the targets, and scrambles need not repeat it.
     selects : bool
         It only keeps some features, whose ascending positions are ``scratchpad["selected"]``.
+    back : callable, optional
+        For a linear step, ``back(weights, scratchpad)`` turns weights on its outputs (features ×
+        conditions) into the same weights on its inputs. Importance maps need it, or `selects`.
     inner_products : bool
         Its functions accept `Samples` in place of arrays of inputs.
     """
@@ -150,6 +153,7 @@ class Step(Plugin):
     _: KW_ONLY
     reads_targets: bool = True
     selects: bool = False
+    back: Callable[[Array, Any], Array] | None = None
     inner_products: bool = False
 
     def _signature(self) -> tuple[dict[str, Any], bool]:
