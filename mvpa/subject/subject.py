@@ -9,6 +9,7 @@ import numpy as np
 from mvpa.subject.blocks import combine, infer_blocks
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import REPAIR, InputError, check_option, listed
+from mvpa.subject.events import Events
 from mvpa.subject.images import as_mask
 from mvpa.subject.labels import as_categories, as_selector
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, Selector, as_floats
@@ -53,6 +54,8 @@ class Subject:
         Every call and every automatic repair, in order.
     tr : float or None
         Seconds between samples, if they are a time series and it is known.
+    events : Events or None
+        The stimuli's timing, if the subject was loaded with events.
     """
 
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
@@ -61,6 +64,7 @@ class Subject:
     masks: Mapping[str, Mask] = field(default_factory=dict)
     history: tuple[str, ...] = ()
     tr: float | None = None
+    events: Events | None = None
 
     def __post_init__(self) -> None:
         for kind in _KINDS.values():
