@@ -6,6 +6,7 @@ import numpy as np
 
 from mvpa.io.tables import Table
 from mvpa.subject.errors import InputError, listed, repair
+from mvpa.subject.events import Events
 from mvpa.subject.objects import Array
 
 EVENT_COLUMNS = ("onset", "duration", "trial_type")
@@ -22,9 +23,12 @@ class Labelled:
     rows: Array
     labels: list[str | None]
     repairs: list[str]
+    events: Events
 
 
-def label_volumes(table: Table, n_volumes: int, tr: float, shift: float) -> Labelled:
+def label_volumes(
+    table: Table, n_volumes: int, tr: float, shift: float, run: int, overlap: str | None
+) -> Labelled:
     """Give a volume the event that, moved `shift` seconds later, is under way when it starts.
 
     An event too brief to hold the start of any volume takes the nearest one.
@@ -58,15 +62,26 @@ def label_volumes(table: Table, n_volumes: int, tr: float, shift: float) -> Labe
             repair(f"{table.name}: left out {outside} events that fall outside the run.")
         )
     rows = np.full(n_volumes, -1)
+    clash = np.zeros(n_volumes, bool)
     for row, start, stop in zip(used, starts.clip(min=0), stops.clip(min=0), strict=True):
         for other in np.unique(rows[start:stop]):
             if other >= 0 and names[other] != names[row]:
+                clash[start:stop] |= rows[start:stop] == other
+                if overlap == "unlabelled":
+                    continue
                 raise InputError(
                     f"{table.name}, rows {table.lines[other]} and {table.lines[row]}: "
                     f"{names[other]!r} and {names[row]!r} overlap, and a volume has one label."
                 )
         rows[start:stop] = row
-    return Labelled(rows, [names[row] if row >= 0 else None for row in rows], repairs)
+    rows[clash] = -1
+    columns = {
+        "items" if c == table.find(ITEM_COLUMNS) else c: np.array(v)[used]
+        for c, v in table.columns.items()
+        if c not in EVENT_COLUMNS
+    }
+    events = Events(np.full(len(used), run), onsets, durations, np.array(names)[used], columns)
+    return Labelled(rows, [names[row] if row >= 0 else None for row in rows], repairs, events)
 
 
 def join_blocks(blocks: Array, codes: Array, runs: Array, tr: float) -> Array:

@@ -15,6 +15,7 @@ from mvpa.io.volumes import count_volumes, read_masked
 from mvpa.subject.blocks import stretches
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError
+from mvpa.subject.events import join_events
 from mvpa.subject.images import Grid, as_mask, image_name, open_image
 from mvpa.subject.labels import as_categories, as_selector
 from mvpa.subject.objects import Array, Mask, Pattern, Selector
@@ -38,6 +39,7 @@ def load_subject(
     shift: float | None = None,
     tr: float | None = None,
     rest: object = "rest",
+    overlap: str | None = None,
 ) -> Subject:
     """Load images, with their events or labels.
 
@@ -87,7 +89,9 @@ def load_subject(
     design = Subject(selectors={"runs": Selector(runs, created=created)}, tr=tr)
     if events is not None:
         assert shift is not None
-        design = _with_events(design, opened, expand(events, "events"), shift, rest, created)
+        design = _with_events(
+            design, opened, expand(events, "events"), shift, rest, overlap, created
+        )
     elif labels is not None:
         design = _with_labels(design, opened, labels, rest, created)
     pattern, repairs = drop_unusable(Pattern(read_masked(opened, place), place, created=created))
@@ -104,16 +108,19 @@ def _with_events(
     given: list[Any],
     shift: float,
     rest: object,
+    overlap: str | None,
     created: Created,
 ) -> Subject:
     runs = design.runs
     tr, notes = repetition_time(images, design.tr)
     firsts = images if runs.any() else images[:1]
     labels: list[str] = []
+    timed = []
     items: list[str | None] = []
     for run, (image, source) in enumerate(zip(firsts, pair(firsts, given), strict=True)):
         table = read_table(source, EVENT_COLUMNS)
-        labelled = label_volumes(table, int(np.sum(runs == run)), tr, shift)
+        labelled = label_volumes(table, int(np.sum(runs == run)), tr, shift, run, overlap)
+        timed.append(labelled.events)
         notes += [f"Run {run}: {image_name(image)} with {table.name}.", *labelled.repairs]
         labels += [label or ("rest" if rest is None else str(rest)) for label in labelled.labels]
         column = table.find(ITEM_COLUMNS)
@@ -125,7 +132,9 @@ def _with_events(
     selectors["blocks"] = Selector(blocks, from_events=True, created=created)
     if any(items):
         selectors["items"] = as_selector(items, "items", created, from_events=True)
-    return Subject({}, {"conditions": conditions}, selectors, {}, (*notes, *repairs), tr)
+    return Subject(
+        {}, {"conditions": conditions}, selectors, {}, (*notes, *repairs), tr, join_events(timed)
+    )
 
 
 def _with_labels(

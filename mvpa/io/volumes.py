@@ -11,6 +11,7 @@ from isal import igzip
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.errors import InputError
 from mvpa.subject.images import Grid, image_name, to_grid
+from mvpa.subject.memory import allocate
 from mvpa.subject.objects import Array, Mask, sealed
 
 _CHUNK_BYTES = 2**21
@@ -68,7 +69,7 @@ def read_masked(images: Sequence[Any], mask: Mask) -> Array:
     """Return volumes × voxels for all the images, one after another."""
     edges = np.cumsum([0, *map(count_volumes, images)])
     wide = any(image.dataobj.dtype.newbyteorder("=") == np.float64 for image in images)
-    data = np.empty((edges[-1], mask.n_voxels), np.float64 if wide else np.float32)
+    data = allocate((edges[-1], mask.n_voxels), np.float64 if wide else np.float32)
     list(
         in_threads(
             lambda i: _read(images[i], mask, data[edges[i] : edges[i + 1]]), range(len(images))

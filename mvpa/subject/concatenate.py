@@ -9,8 +9,10 @@ import numpy as np
 from mvpa.subject.blocks import combine
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, listed, repair
+from mvpa.subject.events import Events, join_events
 from mvpa.subject.images import columns_of, feature_ids
 from mvpa.subject.labels import as_selector, one_hot
+from mvpa.subject.memory import allocate, take_columns
 from mvpa.subject.objects import Array, Pattern, Regressors, Selector, sealed
 from mvpa.subject.subject import Subject, check_subject
 
@@ -44,6 +46,7 @@ def concatenate(subjects: Iterable[Subject]) -> Subject:
         for name in parts[0].regressors
     }
     selectors = _join_selectors(parts, created, repairs)
+    events = _join_events(parts, selectors["runs"].data, repairs)
     history = [line for part in parts for line in part.history]
     return Subject(
         patterns,
@@ -52,7 +55,21 @@ def concatenate(subjects: Iterable[Subject]) -> Subject:
         {name: mask for part in reversed(parts) for name, mask in part.masks.items()},
         (*history, str(created), *repairs),
         parts[0].tr if len({part.tr for part in parts}) == 1 else None,
+        events,
     )
+
+
+def _join_events(parts: Sequence[Subject], runs: Array, repairs: list[str]) -> Events | None:
+    renumbered, start = [], 0
+    for part in parts:
+        if part.events is not None:
+            old, firsts = np.unique(part.runs, return_index=True)
+            new = runs[start + firsts][np.searchsorted(old, part.events.runs)]
+            renumbered.append(replace(part.events, runs=new))
+        start += part.n_samples
+    if 0 < len(renumbered) < len(parts):
+        repairs.append(repair("Dropped the events' timing, which not every subject has."))
+    return join_events(renumbered) if len(renumbered) == len(parts) else None
 
 
 def _join_patterns(parts: Sequence[Pattern], created: Created, repairs: list[str]) -> Pattern:
@@ -70,18 +87,16 @@ def _join_patterns(parts: Sequence[Pattern], created: Created, repairs: list[str
         raise InputError("The subjects' patterns have no voxel in common.")
     if lost := len(reduce(np.union1d, ids)) - len(shared):
         repairs.append(repair(f"Dropped {lost} features that not every subject has."))
-    data = np.concatenate(
-        [
-            part.data if np.array_equal(own, shared) else part.data[:, columns_of(own, shared)]
-            for part, own in zip(parts, ids, strict=True)
-        ]
-    )
+    edges = np.cumsum([0, *(len(part.data) for part in parts)])
+    data = allocate((edges[-1], len(shared)), np.result_type(*(part.data for part in parts)))
+    for part, own, start in zip(parts, ids, edges, strict=False):
+        take_columns(part.data, columns_of(own, shared), data[start : start + len(part.data)])
     seen = np.concatenate(
         [np.zeros(len(p.data), bool) if p.seen is None else p.seen for p in parts]
     )
     return replace(
         parts[0].narrowed(columns_of(ids[0], shared)),
-        data=sealed(np.ascontiguousarray(data)),
+        data=sealed(data),
         seen=seen if seen.any() else None,
         created=created,
     )

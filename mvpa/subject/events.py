@@ -1,9 +1,11 @@
 """The timing of a subject's stimuli, for operations that need more than a label per volume."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mvpa.subject.objects import Array
+import numpy as np
+
+from mvpa.subject.objects import Array, sealed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,3 +34,23 @@ class Events:
 
     def __repr__(self) -> str:
         return f"{len(self)} events of {len(set(self.conditions.tolist()))} conditions"
+
+
+def join_events(parts: Sequence[Events]) -> Events:
+    """Return the events of all parts, sorted. A column that a part lacks is empty there."""
+    runs = np.concatenate([part.runs for part in parts])
+    order = np.lexsort((np.concatenate([part.onsets for part in parts]), runs))
+
+    def joined(arrays: list[Array]) -> Array:
+        return sealed(np.concatenate(arrays)[order])
+
+    return Events(
+        joined([runs]),
+        joined([part.onsets for part in parts]),
+        joined([part.durations for part in parts]),
+        joined([part.conditions for part in parts]),
+        {
+            name: joined([part.columns.get(name, np.full(len(part), "")) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.columns)
+        },
+    )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option
+from mvpa.subject.memory import take_columns
 
 Array: TypeAlias = NDArray[Any]
 
@@ -143,7 +144,7 @@ class Pattern:
         if len(keep) == self.data.shape[1]:
             return self
         return Pattern(
-            sealed(self.data.take(keep, axis=1)),
+            sealed(take_columns(self.data, keep)),
             self.mask and self.mask.narrowed(keep),
             columns=keep if self.columns is None else self.columns[keep],
             seen=self.seen,
