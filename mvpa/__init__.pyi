@@ -26,6 +26,8 @@ from .plugin.contracts import Model as Model
 from .plugin.contracts import Perfmet as Perfmet
 from .plugin.contracts import Scrambler as Scrambler
 from .plugin.contracts import Step as Step
+from .plugin.declarations import Batch as Batch
+from .plugin.declarations import Evidence as Evidence
 from .plugin.declarations import Hat as Hat
 from .plugin.declarations import Path as Path
 from .plugin.declarations import Shuffle as Shuffle

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from mvpa.plugin.declarations import Hat, Path, Shuffle, Tally
+from mvpa.plugin.declarations import Evidence, Hat, Path, Shuffle, Tally
 from mvpa.subject.errors import InputError, PluginError, check_option
 from mvpa.subject.objects import Array
 
@@ -109,6 +109,12 @@ class Model(Plugin):
     smoother : callable, optional
         See `Hat`.
     path : Path, optional
+    evidence : callable, optional
+        See `Evidence`.
+    batch : callable, optional
+        See `Batch`.
+    batch_scrambles : int
+        The most scrambles in a batch. One sphere with that many should take well under a second.
     """
 
     kind = "model"
@@ -119,6 +125,9 @@ class Model(Plugin):
     inner_products: bool = False
     smoother: Callable[..., Hat | None] | None = None
     path: Path | None = None
+    evidence: Callable[..., Evidence | None] | None = None
+    batch: Callable[..., Array | None] | None = None
+    batch_scrambles: int = 8
 
     def _signature(self) -> tuple[dict[str, Any], bool]:
         return _keywords(self.train, 2)
@@ -178,6 +187,9 @@ class Perfmet(Plugin):
     needs_training : bool
         `score` takes the training targets as a third array.
     tally : Tally, optional
+    hit_weights : callable, optional
+        The score is a weighted count of right guesses, with the weights
+        ``hit_weights(labels, **settings)``. Both are problems × samples; labels are class numbers.
     """
 
     kind = "perfmet"
@@ -189,6 +201,7 @@ class Perfmet(Plugin):
     pooled: bool = False
     needs_training: bool = False
     tally: Tally | None = None
+    hit_weights: Callable[..., Array] | None = None
 
     def _signature(self) -> tuple[dict[str, Any], bool]:
         return _keywords(self.tally.add if self.tally else self.score, 2 + self.needs_training)

@@ -4,7 +4,7 @@ All of these are provisional. Each must give the answer of the plugin's plain fu
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,74 @@ class Hat:
     right: Array
     left: Array | None = None
     finish: Callable[[Array, Array, Array], Array] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One fold of a model whose evidence adds over features.
+
+    A model's ``evidence(train_inputs, train_targets, test_inputs, **settings)`` returns one, or
+    None if those settings tie the features together. It gets arrays of samples × features, which
+    it may spoil. One sparse product then adds up the terms of every sphere.
+
+    Attributes
+    ----------
+    terms : float array, features × anything
+        A feature's terms must not depend on which other features are there.
+    finish : callable, optional
+        Turns the sums, spheres × anything, into acts, spheres × test samples × outputs. Without
+        it the sums are the acts.
+    """
+
+    terms: Array
+    finish: Callable[[Array], Array] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Many spheres and scrambles, for a model that can cross-validate them all at once.
+
+    A model's ``batch(batch, **settings)`` returns acts, spheres × scrambles × tested × outputs,
+    where the folds' test samples follow one another along "tested". If `guesses_suffice`, it may
+    instead return each most active output, as integers without the last axis. It returns None to
+    leave the batch to the plain loop. No answer may depend on the batch's other spheres, nor a
+    fold's on its test targets.
+
+    Attributes
+    ----------
+    inputs : float array, features × samples
+        In C order, and read-only.
+    starts, members : int32 array
+        Sphere i is ``inputs[members[starts[i] : starts[i + 1]]]``.
+    splits : sequence of (int array, int array)
+        Each fold's training and test samples, ascending.
+    labels : int16 array, scrambles × samples, or None
+        Each sample's class, if the targets are categories.
+    values : float array, scrambles × samples × outputs, or None
+        The targets, if they are continuous.
+    n_outputs : int
+    guesses_suffice : bool
+    shared : dict
+        Room for whatever the model derives from the splits and targets alone. Batches with the
+        same scrambles may get the same one, in several threads.
+    """
+
+    inputs: Array
+    starts: Array
+    members: Array
+    splits: Sequence[tuple[Array, Array]]
+    labels: Array | None
+    values: Array | None
+    n_outputs: int
+    guesses_suffice: bool = False
+    shared: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> Array:
+        """The targets, scrambles × samples × outputs; categories are one-hot."""
+        if self.values is not None:
+            return self.values
+        return np.asarray(np.eye(self.n_outputs)[self.labels])
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,16 @@ def _balanced_accuracy(sums: Array) -> dict[str, Array]:
     }
 
 
+def _equal_weights(labels: Array) -> Array:
+    return np.full(labels.shape, 1 / labels.shape[1])
+
+
+def _balanced_weights(labels: Array) -> Array:
+    counts = np.stack([(labels == code).sum(axis=1) for code in range(labels.max() + 1)], axis=1)
+    n_tested = np.count_nonzero(counts, axis=1)[:, None]
+    return np.asarray(1 / (np.take_along_axis(counts, labels, axis=1) * n_tested))
+
+
 def _perfmet(name: str, tally: mvpa.Tally, **facts: Any) -> mvpa.Perfmet:
     def score(acts: Array, targets: Array) -> dict[str, Any]:
         guesses, desireds = acts.argmax(axis=1), targets.argmax(axis=1)
@@ -58,11 +68,17 @@ def _one_in_classes(targets: Array) -> float:
 def mvpa_perfmets() -> list[mvpa.Perfmet]:
     """Offer ``maxclass`` and ``balanced_maxclass``."""
     return [
-        _perfmet("maxclass", mvpa.Tally(count_hits, _accuracy), chance=_commonest_share),
+        _perfmet(
+            "maxclass",
+            mvpa.Tally(count_hits, _accuracy),
+            chance=_commonest_share,
+            hit_weights=_equal_weights,
+        ),
         _perfmet(
             "balanced_maxclass",
             mvpa.Tally(count_hits, _balanced_accuracy),
             chance=_one_in_classes,
             pooled=True,
+            hit_weights=_balanced_weights,
         ),
     ]
