@@ -1,0 +1,278 @@
+"""Identification: does a prediction lie nearer to its own word than to others?
+
+``pairwise`` is the share of right choices between a sample's word and one other. ``match`` is the
+share of pairs of samples in which the right pairing of predictions and targets is nearer, in sum,
+than the swapped one (Mitchell et al., 2008). Both compare only words that one fold holds out
+together, because a model treats the words that it was trained on differently.
+
+``rank`` is the share of the other candidates that the true word beats, and ``top_k`` how often it
+is among the k nearest. Their angles are taken about the training mean. Otherwise a prediction
+that knows nothing, and so lies near that mean, would favour whichever words are most typical.
+
+Samples with equal features show one word, and are not rivals. Each word counts once however often
+it is shown, a tie counts as half, and a fold with too few words has no score. In encoding, an
+observed pattern chooses among the predicted ones.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import mvpa
+from mvpa import Array
+
+DISTANCES = ("euclidean", "cosine", "correlation")
+#: Distances that differ by less than this share are ties.
+_TIE = 1e-13
+#: Problems are scored in batches whose arrays have about this many values.
+_BATCH = 2**20
+
+
+def _squares(vectors: Array) -> Array:
+    return np.asarray(np.einsum("bsf,bsf->bs", vectors, vectors))
+
+
+def _squared_distances(left: Array, right: Array) -> tuple[Array, Array]:
+    """Return them, problems × left × right, and the scale of their rounding."""
+    origin = right.mean(axis=1, keepdims=True)
+    left, right = left - origin, right - origin
+    scale = _squares(left)[:, :, None] + _squares(right)[:, None]
+    return np.maximum(scale - 2 * (left @ right.swapaxes(1, 2)), 0), scale
+
+
+def _same(left: Array, right: Array, precision: float) -> Array:
+    """Mark the pairs of vectors that are equal but for rounding."""
+    squared, scale = _squared_distances(left, right)
+    return np.asarray(squared <= _TIE * scale + (4 * precision) ** 2 * _squares(left)[:, :, None])
+
+
+def _directions(vectors: Array, distance: str, origin: Array | None) -> Array:
+    """Return unit vectors. One that is zero but for rounding has no direction, and stays zero."""
+    floor = 1e-13 * _squares(vectors)
+    if origin is not None:
+        vectors = vectors - origin
+    if distance == "correlation":
+        vectors = vectors - vectors.mean(axis=2, keepdims=True)
+    squares = _squares(vectors)
+    return np.asarray(vectors / np.sqrt(np.where(squares > floor, squares, np.inf))[:, :, None])
+
+
+def _distances(left: Array, right: Array, distance: str, origin: Array | None = None) -> Array:
+    if distance == "euclidean":
+        return np.asarray(np.sqrt(_squared_distances(left, right)[0]))
+    left, right = (_directions(vectors, distance, origin) for vectors in (left, right))
+    return np.asarray(1 - left @ right.swapaxes(1, 2))
+
+
+def _slack(distances: Array, distance: str) -> Array | float:
+    return _TIE * distances.max(axis=(1, 2), keepdims=True) if distance == "euclidean" else _TIE
+
+
+class _Fold:
+    """The test samples of some problems, each array with a first axis of problems.
+
+    Attributes
+    ----------
+    queries, words : array, problems × samples × features
+        What chooses, and what it should choose.
+    weights : array, problems × samples
+        One over the number of showings of each sample's word.
+    rivals : array, problems × samples × samples
+        The weight of each other sample as a rival; 0 if it shows the same word.
+    """
+
+    def __init__(self, acts: Array, targets: Array, distance: str, direction: str) -> None:
+        mvpa.check_option("distance", distance, DISTANCES)
+        mvpa.check_option("direction", direction, ("decode", "encode"))
+        self.distance, self.encodes = distance, direction == "encode"
+        self.precision = float(np.finfo(np.float32).eps)
+        if self.encodes and acts.dtype == np.float64:
+            # Strongly shrunken predictions of different words differ only in their late digits.
+            self.precision = 1e-13
+        self.queries, self.words = (
+            np.ascontiguousarray(array, dtype=np.float64).reshape(*array.shape[:2], -1)
+            for array in ((targets, acts) if self.encodes else (acts, targets))
+        )
+        if self.words.shape[2] <= DISTANCES.index(distance):
+            raise mvpa.InputError(
+                f"The {distance} distance needs more than {self.words.shape[2]} outputs. "
+                'Use distance="euclidean".'
+            )
+        same = _same(self.words, self.words, self.precision)
+        self.weights = 1 / same.sum(axis=2)
+        self.rivals = ~same * self.weights[:, None]
+
+    def standings(self, trained_on: Array | None = None, candidates: Any = None) -> Array:
+        """Count each sample's rivals: nearer than its word, as near, and in all."""
+        origin = None
+        if trained_on is not None:
+            origin = trained_on.mean(axis=1, dtype=np.float64).reshape(len(trained_on), 1, -1)
+        options, rivals = self.words, self.rivals
+        if candidates is not None:
+            others = self._checked(candidates)[None]
+            differ = ~_same(self.words, others, self.precision)
+            others = np.broadcast_to(others, (len(options), *others.shape[1:]))
+            options = np.concatenate([options, others], axis=1)
+            rivals = np.concatenate([np.zeros_like(rivals), differ], axis=2)
+        distances = _distances(self.queries, options, self.distance, origin)
+        margins = distances - distances.diagonal(axis1=1, axis2=2)[:, :, None]
+        slack = _slack(distances, self.distance)
+        counted = (margins < -slack, np.abs(margins) <= slack, True)
+        return np.array([np.rint(rivals.sum(axis=2, where=which)) for which in counted])
+
+    def _checked(self, candidates: Any) -> Array:
+        if self.encodes:
+            raise mvpa.InputError('candidates are features of words, and need direction="decode".')
+        array, n_features = np.asarray(candidates), self.words.shape[2]
+        if array.dtype.kind not in "biuf" or array.ndim < 2 or array[:1].size != n_features:
+            raise mvpa.InputError(
+                f"candidates must be numbers, words × {n_features} features like the regressors, "
+                f"not {array.dtype} shaped {array.shape}."
+            )
+        if not np.isfinite(array).all():
+            raise mvpa.InputError("The candidates hold NaN or infinity.")
+        return array.reshape(len(array), -1).astype(np.float64, copy=False)
+
+    def tally(self, scores: Array, scored: Array) -> Array:
+        """Return the weighted sum of the samples' scores and of their weights: problems × 2."""
+        weights = self.weights * scored
+        return np.stack([(scores * weights).sum(axis=1), weights.sum(axis=1)], axis=1)
+
+    def beaten(self, standings: Array) -> Array:
+        """Tally the share of its rivals that each sample's word beats."""
+        nearer, tied, rivals = standings
+        return self.tally(1 - (nearer + tied / 2) / np.maximum(rivals, 1), rivals > 0)
+
+
+def _in_batches(add: Callable[..., Array], candidates: Any, *arrays: Array) -> Array:
+    n_samples, n_features = arrays[0].shape[1], arrays[0][0, 0].size
+    n_options = n_samples + (len(candidates) if np.ndim(candidates) else 0)
+    size = max(1, _BATCH // (n_options * (n_samples + n_features)))
+    starts = range(0, len(arrays[0]), size)
+    return np.concatenate([add(*(array[i : i + size] for array in arrays)) for i in starts])
+
+
+def pairwise(
+    acts: Array, targets: Array, *, distance: str = "euclidean", direction: str = "decode"
+) -> Array:
+    """Tally the choices between each sample's word and each other word of the fold."""
+
+    def add(acts: Array, targets: Array) -> Array:
+        fold = _Fold(acts, targets, distance, direction)
+        return fold.beaten(fold.standings())
+
+    return _in_batches(add, None, acts, targets)
+
+
+def match(
+    acts: Array, targets: Array, *, distance: str = "cosine", direction: str = "decode"
+) -> Array:
+    """Tally the pairs of samples whose predictions are better left than swapped."""
+
+    def add(acts: Array, targets: Array) -> Array:
+        fold = _Fold(acts, targets, distance, direction)
+        distances = _distances(fold.queries, fold.words, distance)
+        margins = distances - distances.diagonal(axis1=1, axis2=2)[:, :, None]
+        margins = margins + margins.swapaxes(1, 2)
+        wins = np.where(np.abs(margins) <= _slack(distances, distance), 0.5, margins > 0)
+        rivals = np.rint(fold.rivals.sum(axis=2))
+        return fold.tally((wins * fold.rivals).sum(axis=2) / np.maximum(rivals, 1), rivals > 0)
+
+    return _in_batches(add, None, acts, targets)
+
+
+def rank(
+    acts: Array,
+    targets: Array,
+    trained_on: Array,
+    *,
+    candidates: Any = None,
+    distance: str = "cosine",
+    direction: str = "decode",
+) -> Array:
+    """Tally the share of the candidates, by default the fold's words, that the true word beats."""
+
+    def add(acts: Array, targets: Array, trained_on: Array) -> Array:
+        fold = _Fold(acts, targets, distance, direction)
+        return fold.beaten(fold.standings(trained_on, candidates))
+
+    return _in_batches(add, candidates, acts, targets, trained_on)
+
+
+def top_k(
+    acts: Array,
+    targets: Array,
+    trained_on: Array,
+    *,
+    k: int = 5,
+    candidates: Any = None,
+    distance: str = "cosine",
+    direction: str = "decode",
+) -> Array:
+    """Tally how often the true word is among the `k` nearest; tied words share their places."""
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise mvpa.InputError(f"top_k's k must be a whole number of at least 1, not {k!r}.")
+
+    def add(acts: Array, targets: Array, trained_on: Array) -> Array:
+        fold = _Fold(acts, targets, distance, direction)
+        nearer, tied, rivals = fold.standings(trained_on, candidates)
+        return fold.tally(np.clip((k - nearer) / (tied + 1), 0, 1), rivals >= k)
+
+    return _in_batches(add, candidates, acts, targets, trained_on)
+
+
+def _ranks(
+    acts: Array,
+    targets: Array,
+    trained_on: Array,
+    *,
+    candidates: Any = None,
+    distance: str = "cosine",
+    direction: str = "decode",
+) -> dict[str, Array]:
+    fold = _Fold(acts[None], targets[None], distance, direction)
+    nearer, tied, rivals = fold.standings(trained_on[None], candidates)[:, 0]
+    return {"ranks": 1 + nearer + tied / 2, "n_candidates": 1 + rivals.astype(int)}
+
+
+def _mean(sums: Array) -> dict[str, Array]:
+    return {"perf": sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)}
+
+
+def _rank_chance(
+    targets: Array, *, candidates: Any = None, distance: str = "cosine", **others: Any
+) -> float:
+    """Return a half or, where the candidates' places decide it, NaN: permutations tell."""
+    return float("nan") if candidates is not None and distance == "euclidean" else 0.5
+
+
+def _perfmet(
+    add: Callable[..., Array], details: Callable[..., Any] | None = None, **facts: Any
+) -> mvpa.Perfmet:
+    name, tally = add.__name__, mvpa.Tally(add, _mean)
+
+    def score(*arrays: Array, **settings: Any) -> dict[str, Any]:
+        said = tally.score(*arrays, **settings)
+        if np.isnan(said["perf"]):
+            warnings.warn(
+                f"A fold has too few different words for {name}, and gets no score. Hold more "
+                "out together, as mvpa.folds.k_fold and mvpa.folds.leave_two_out do.",
+                mvpa.AnalysisWarning,
+                stacklevel=2,
+            )
+        return said | (details(*arrays, **settings) if details else {})
+
+    return mvpa.Perfmet(name, score, targets="continuous", tally=tally, **facts)
+
+
+@mvpa.hookimpl
+def mvpa_perfmets() -> list[mvpa.Perfmet]:
+    """Offer ``pairwise``, ``match``, ``rank`` and ``top_k``."""
+    return [
+        _perfmet(pairwise, chance=0.5),
+        _perfmet(match, chance=0.5),
+        _perfmet(rank, _ranks, chance=_rank_chance, needs_training=True),
+        _perfmet(top_k, needs_training=True),
+    ]
