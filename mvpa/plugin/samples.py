@@ -67,6 +67,21 @@ class Samples:
         """Return some features of these samples as an array, in `dtype`."""
         return self.source.columns(self.index, keep)
 
+    def each(self, function: Callable[[Array], Array]) -> Array:
+        """Return ``function(rows)``, which describes each sample by its own float64 values alone.
+
+        In cross-validation it runs once for all folds.
+        """
+        source = self.source
+
+        def compute(rows: Array) -> Array:
+            parts = slices(len(rows), 2**17 // self.shape[1])
+            return np.concatenate([function(source.flat[rows[p]].astype(float)) for p in parts])
+
+        if not source.shared:
+            return compute(source.rows[self.index])
+        return source.memo.get(function, lambda: compute(source.rows))[self.index]
+
     def _by_subtraction(
         self, key: Hashable, total: Callable[[Array | slice], Array], *, of_targets: bool = False
     ) -> Array:

@@ -1,5 +1,6 @@
 """The fold loop."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -152,6 +153,7 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         total_perfs={name: float(scores.perf[0]) for name, scores in totals.items()},
         output_perfs=next((s.outputs[0] for s in totals.values() if s.outputs is not None), None),
         chances={perfmet.name: problem.chance(perfmet) for perfmet in problem.perfmets},
+        greater_is_better={p.name: p.greater_is_better for p in problem.perfmets},
         conditions=problem.regressors.names,
         confusion=_confusion(problem, iterations),
         direction=problem.direction,
@@ -159,10 +161,17 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         mask=problem.pattern.mask,
         created=created,
         history=(*problem.subject.history, str(created)),
-        warnings=(*problem.warnings, *edges),
+        warnings=(*problem.warnings, *edges, *_left_warnings(iterations)),
         peeked=problem.peeked,
         problem=problem,
     )
+
+
+def _left_warnings(iterations: tuple[Iteration, ...]) -> list[str]:
+    """Gather what plugins left under ``"warning"`` in their scratchpads."""
+    pads = [pad for fold in iterations for pad in fold.learnt if isinstance(pad, dict)]
+    counts = Counter(pad["warning"] for pad in pads if isinstance(pad.get("warning"), str))
+    return [f"{text} ({n} of {len(iterations)} folds)" for text, n in counts.items()]
 
 
 def _confusion(problem: Problem, iterations: tuple[Iteration, ...]) -> Array | None:

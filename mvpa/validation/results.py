@@ -106,6 +106,7 @@ class Results:
     output_perfs : array or None
         A score for each voxel, feature or condition, from the first perfmet that has them.
     chance, chances : float or None, dict by perfmet
+    greater_is_better : dict by perfmet
     conditions : tuple of str
         The names of the regressors' columns.
     confusion : int array or None
@@ -140,6 +141,7 @@ class Results:
     history: tuple[str, ...]
     warnings: tuple[str, ...] = ()
     peeked: bool = False
+    greater_is_better: Mapping[str, bool] = field(default_factory=dict)
     nulls: Mapping[str, Array] = field(default_factory=dict)
     ps: Mapping[str, float] = field(default_factory=dict)
     smallest_p: float | None = None
