@@ -6,6 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
+from mvpa.prepare.runs import uncensored
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_option, repair
@@ -104,8 +105,7 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
     blocks = subj.blocks_of(subj.regressors[name])
     if blocks is None:
         raise InputError("Continuous regressors have no blocks of their own. Give blocks=.")
-    if "censored" in subj.selectors:
-        blocks = np.where(subj.selectors["censored"].data > 0, -1, blocks)
+    blocks = np.where(uncensored(subj), blocks, -1)
     groups = [samples for block, samples in members(blocks).items() if block >= 0]
     if not groups:
         raise InputError("Every sample is rest, so there is no block to average.")

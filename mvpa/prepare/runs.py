@@ -9,6 +9,7 @@ from mvpa.runtime.workers import each, slices
 from mvpa.subject.blocks import members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_count, check_option
+from mvpa.subject.memory import allocate
 from mvpa.subject.objects import Array, sealed
 from mvpa.subject.subject import Subject, check_subject
 
@@ -26,7 +27,7 @@ def by_run(
     """
     name = subj.pattern_name(pattern)
     source = subj.patterns[name].data
-    result = np.empty(source.shape, source.dtype)
+    result = allocate(source.shape, source.dtype)
     tasks = []
     for run, samples in members(subj.runs).items():
         transform = operation(run, samples)
@@ -45,14 +46,34 @@ def by_run(
     return subj.updated(created, patterns={name: changed})
 
 
-def remove_span(basis: Array) -> Callable[[Array], Array]:
-    """Return the function that takes the span of orthonormal columns out of time courses."""
+def uncensored(subj: Subject) -> Array:
+    """Mark the samples that may inform an estimate."""
+    if "censored" in subj.selectors:
+        return np.asarray(subj.selectors["censored"].data <= 0)
+    return np.ones(subj.n_samples, dtype=bool)
+
+
+def trends(n_samples: int, degree: int) -> Array:
+    """Return samples × (degree + 1) polynomials in time."""
+    return np.asarray(np.polynomial.legendre.legvander(np.linspace(-1, 1, n_samples), degree))
+
+
+def remove_fit(run: int, columns: Array, kept: Array) -> Callable[[Array], Array]:
+    """Return the function that takes a least-squares fit to the `kept` rows out of time courses."""
+    norms = np.linalg.norm(columns[kept], axis=0)
+    columns = columns[:, norms > 0] / norms[norms > 0]
+    if not kept.any() or np.linalg.matrix_rank(columns[kept], rtol=1e-9) >= kept.sum():
+        raise InputError(
+            f"Run {run} has {kept.sum()} usable samples; removing {len(norms)} trends or "
+            "confounds would leave nothing of them. Remove fewer."
+        )
+    solver = np.linalg.pinv(columns * kept[:, None], rtol=1e-9)
 
     def residual(values: Array) -> Array:
         scale = np.einsum("ij,ij->j", values, values)
-        values -= basis @ (basis.T @ values)
+        values -= columns @ (solver @ values)
         # Z-scoring would blow a flat voxel's rounding error up into a signal.
-        values[:, np.einsum("ij,ij->j", values, values) <= 1e-24 * scale] = 0
+        values[:, np.einsum("ij,ij->j", values, values) <= 1e-22 * scale] = 0
         return values
 
     return residual
@@ -72,14 +93,10 @@ def detrend_runs(subj: Subject, degree: int = 1, *, pattern: str | None = None) 
     check_subject(subj)
     degree = check_count("degree", degree)
 
+    kept = uncensored(subj)
+
     def operation(run: int, samples: Array) -> Callable[[Array], Array]:
-        if len(samples) <= degree + 1:
-            raise InputError(
-                f"Run {run} has {len(samples)} samples; a trend of degree {degree} would leave "
-                "nothing of them. Lower the degree."
-            )
-        trends = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(samples)), degree)
-        return remove_span(np.linalg.qr(trends)[0])
+        return remove_fit(run, trends(len(samples), degree), kept[samples])
 
     return by_run(subj, pattern, record("detrend_runs", degree=degree), operation)
 
@@ -99,12 +116,13 @@ def zscore_runs(
     ----------
     subj : Subject
     baseline : "rest", selector name or bool array, optional
-        The samples that give the mean and SD (a selector's positive values). By default, all.
+        The samples that give the mean and SD (a selector's positive values). By default, all
+        that are not censored.
     pattern, regressors : str, optional
         Which objects, if there are several.
     """
     check_subject(subj)
-    chosen = _baseline(subj, baseline, regressors)
+    chosen = _baseline(subj, baseline, regressors) & uncensored(subj)
 
     def operation(run: int, samples: Array) -> Callable[[Array], Array]:
         n = int(chosen[samples].sum())
@@ -137,7 +155,7 @@ def _baseline(subj: Subject, baseline: str | Array | None, regressors: str | Non
             data = subj.regressors[subj.regressors_name(regressors)].data
             return np.asarray(~data.reshape(len(data), -1).any(axis=1))
         baseline = subj.selectors[baseline].data
-    values = np.asarray(getattr(baseline, "data", baseline))
+    values = np.asarray(baseline)
     if values.shape != (subj.n_samples,):
         raise InputError(
             f"The baseline must be one value for each of {subj.n_samples} samples, "
