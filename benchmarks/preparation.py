@@ -15,7 +15,9 @@ def one_run():
     mask = mvpa.Mask(np.ones((40, 40, 25)), np.diag([3.0, 3.0, 3.0, 1.0]))
     data = 1000 + 10 * rng.standard_normal((240, mask.n_voxels), dtype=np.float32)
     subj = mvpa.Subject.from_arrays(data, labels=["a", "b"] * 120, mask=mask, tr=2.0)
-    events = mvpa.Events(np.zeros(60, int), 7.5 * np.arange(60), np.ones(60), np.array(["a", "b"] * 30))
+    events = mvpa.Events(
+        np.zeros(60, int), 7.5 * np.arange(60), np.ones(60), np.array(["a", "b"] * 30)
+    )
     confounds = mvpa.Regressors(rng.standard_normal((240, 6)), kind="confounds")
     return replace(subj, events=events).add("confounds", confounds), data, mask
 
@@ -25,7 +27,12 @@ def bench_lss():
 
     subj, data, mask = one_run()
     subj, image = subj.remove("confounds"), mask.to_nifti(data)
-    options = {"hrf_model": "spm", "high_pass": 1 / 128, "noise_model": "ols", "signal_scaling": False}
+    options = {
+        "hrf_model": "spm",
+        "high_pass": 1 / 128,
+        "noise_model": "ols",
+        "signal_scaling": False,
+    }
 
     def one_trial():
         names = ["it"] + ["other"] * 59

@@ -21,7 +21,9 @@ def _as_text(value: Any) -> Any:
 
 def write_table(table: Any, path: str | os.PathLike[str]) -> Path:
     """Write a pandas table as CSV, in which text stays text."""
-    safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
+    safe = table.apply(
+        lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text)
+    )
     with replacing(path) as partial:
         safe.rename(columns=_as_text).to_csv(partial, index=False)
     return Path(path)
@@ -57,7 +59,9 @@ def _tables(results: Results) -> dict[str, Any]:
         if results.confusion is None:
             columns |= {f"target {name}": targets[:, i] for i, name in enumerate(names)}
         else:
-            columns["condition"], columns["guess"] = np.array(names)[[targets.argmax(1), acts.argmax(1)]]
+            columns["condition"], columns["guess"] = np.array(names)[
+                [targets.argmax(1), acts.argmax(1)]
+            ]
         columns |= {f"act {name}": acts[:, i] for i, name in enumerate(names)}
         tables["predictions"] = pandas.DataFrame(columns)
     return tables
@@ -85,7 +89,9 @@ def _for_matlab(value: Any, place: str, unstored: set[str]) -> Any:
     if isinstance(value, Mapping):
         return {_field_name(k): _for_matlab(v, str(k), unstored) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return np.fromiter((_for_matlab(item, place, unstored) for item in value), object, len(value))
+        return np.fromiter(
+            (_for_matlab(item, place, unstored) for item in value), object, len(value)
+        )
     if isinstance(value, str):
         return value
     if value is not None and (array := np.asarray(value)).dtype.kind in "biuf":
@@ -108,7 +114,9 @@ def _matlab_fold(fold: Iteration) -> dict[str, Any]:
         "targets": fold.targets.T,
         "scratchpad": fold.scratchpad,
         "steps": [
-            {**pad, "selected": pad["selected"] + 1} if isinstance(pad, dict) and "selected" in pad else pad
+            {**pad, "selected": pad["selected"] + 1}
+            if isinstance(pad, dict) and "selected" in pad
+            else pad
             for pad in fold.steps
         ],
         "tuned": fold.tuned,
@@ -129,11 +137,17 @@ def export_mat(results: Results, path: str | os.PathLike[str]) -> None:
     from scipy.io import savemat
 
     if not isinstance(results, Results):
-        raise InputError(f"export_mat takes the Results of cross_validate, not {type(results).__name__}.")
+        raise InputError(
+            f"export_mat takes the Results of cross_validate, not {type(results).__name__}."
+        )
     unstored: set[str] = set()
     folds = [_for_matlab(_matlab_fold(fold), "", unstored) for fold in results.iterations]
     struct = {
-        "header": {"history": results.history, "warnings": results.warnings, "model": results.model},
+        "header": {
+            "history": results.history,
+            "warnings": results.warnings,
+            "model": results.model,
+        },
         "total_perf": np.array(list(results.total_perfs.values())),
         "chance": results.chance,
         "p": results.p,

@@ -75,10 +75,18 @@ class Encoder:
             entry = registry().entries[value.kind].get(value.name)
             registered = entry is not None and getattr(entry.plugin, "train", None) is value.train
             settings = self.encode(value.settings, f"{place}.settings")
-            return {"plugin": value.kind, "name": value.name, "registered": registered, "settings": settings}
+            return {
+                "plugin": value.kind,
+                "name": value.name,
+                "registered": registered,
+                "settings": settings,
+            }
         if tag := tag_of(value):
             names = [f.name for f in dataclasses.fields(value) if (tag, f.name) not in LEFT_OUT]
-            return {"object": tag, "fields": {n: self.encode(getattr(value, n), f"{place}.{n}") for n in names}}
+            return {
+                "object": tag,
+                "fields": {n: self.encode(getattr(value, n), f"{place}.{n}") for n in names},
+            }
         if type(value).__name__ == "DataFrame" and hasattr(value, "to_numpy"):
             columns = [value.iloc[:, i].to_numpy() for i in range(value.shape[1])]
             labels = [value.index.tolist(), list(value.index.names), value.columns.tolist()]

@@ -89,7 +89,9 @@ def _matrix(obj: Struct, path: Path) -> Array:
         name = PureWindowsPath(obj["movehd"]["pathfilename"]).name.removesuffix(".mat") + ".mat"
         moved = next(path.parent.glob(f"**/{name}"), None)
         if moved is None:
-            raise InputError(f"{obj['name']!r} was moved to {name}. Put that file beside {path.name}.")
+            raise InputError(
+                f"{obj['name']!r} was moved to {name}. Put that file beside {path.name}."
+            )
         values = np.asarray(next(iter(read_variables(moved).values())))
     return values.reshape(np.asarray(obj["matsize"], dtype=int)) if values.size else values
 
@@ -103,18 +105,24 @@ def _our_order(mask: Mask) -> Array:
 
 def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject:
     objects = {
-        kind: [(obj, matrix) for obj in _cells(struct.get(kind)) if (matrix := _matrix(obj, path)).size]
+        kind: [
+            (obj, matrix) for obj in _cells(struct.get(kind)) if (matrix := _matrix(obj, path)).size
+        ]
         for kind in ("patterns", "regressors", "selectors", "masks")
     }
     image, notes = None if like is None else open_image(like), []
     if image is None and objects["masks"]:
-        notes.append(repair(f"{path.name} has no affine; took voxels to be 1 mm. Give like= to set it."))
+        notes.append(
+            repair(f"{path.name} has no affine; took voxels to be 1 mm. Give like= to set it.")
+        )
     masks = {}
     for obj, matrix in objects["masks"]:
         volume = np.atleast_3d(matrix)
         if image is not None and image.shape[:3] != volume.shape:
             raise InputError(f"like is shaped {image.shape[:3]}, but the masks are {volume.shape}.")
-        masks[obj["name"]] = Mask(volume, np.eye(4) if image is None else image.affine, created=created)
+        masks[obj["name"]] = Mask(
+            volume, np.eye(4) if image is None else image.affine, created=created
+        )
     regressors = {
         obj["name"]: Regressors(matrix.T, tuple(_cells(obj.get("condnames"))), created=created)
         for obj, matrix in objects["regressors"]
@@ -123,7 +131,11 @@ def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject
     groups = {_text(obj["group_name"]) for obj, _ in objects["selectors"]}
     for obj, matrix in objects["selectors"]:
         rows.setdefault(_text(obj["group_name"]) or obj["name"], []).append(matrix.ravel())
-    lengths = [matrix.shape[1] for kind in ("selectors", "regressors", "patterns") for _, matrix in objects[kind]]
+    lengths = [
+        matrix.shape[1]
+        for kind in ("selectors", "regressors", "patterns")
+        for _, matrix in objects[kind]
+    ]
     n_samples = max(lengths, default=0)
     patterns = {}
     for obj, matrix in objects["patterns"]:
@@ -131,7 +143,9 @@ def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject
             mask = masks.get(_text(obj["masked_by"]))
             placed = mask is not None and mask.n_voxels == len(matrix)
             data = np.ascontiguousarray((matrix[_our_order(mask)] if mask and placed else matrix).T)
-            patterns[obj["name"]], repairs = drop_unusable(Pattern(sealed(data), mask, created=created))
+            patterns[obj["name"]], repairs = drop_unusable(
+                Pattern(sealed(data), mask, created=created)
+            )
             notes += repairs
     others = [
         obj["name"]
@@ -152,7 +166,9 @@ def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject
         if len(held[0]) == n_samples
     }
     regressors = {name: held for name, held in regressors.items() if name not in others}
-    return Subject(patterns, regressors, selectors, masks, (*_history(struct), str(created), *notes))
+    return Subject(
+        patterns, regressors, selectors, masks, (*_history(struct), str(created), *notes)
+    )
 
 
 def _history(struct: Struct) -> list[str]:
@@ -209,7 +225,9 @@ def _iteration(fold: Struct, subject: Subject | None) -> Iteration:
 def _results(struct: Struct, subject: Subject | None, created: Created) -> Results:
     given = struct["iterations"]
     if isinstance(given, dict) and isinstance(given["created"], list):
-        given = [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]
+        given = [
+            dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)
+        ]
     folds = [fold for fold in _cells(given) if np.size(fold["test_idx"])]
     iterations = tuple(_iteration(fold, subject) for fold in folds)
     first = iterations[0]

@@ -115,7 +115,9 @@ def trial_betas(
     created = record("trial_betas", method=method, hrf=hrf, cutoff=cutoff, others=others)
     notes = []
     if lost := int(np.sum(wanted & ~observed)):
-        notes.append(repair(f"Dropped {lost} trials whose responses are mostly censored or unscanned."))
+        notes.append(
+            repair(f"Dropped {lost} trials whose responses are mostly censored or unscanned.")
+        )
     first_volumes = np.repeat([fit[1][0] for fit in fits], np.diff(starts))
     selectors = {
         # What is the same throughout each run, such as the task, holds for its trials too.

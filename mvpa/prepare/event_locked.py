@@ -48,7 +48,9 @@ class EventLocked:
             return float("nan")
         half = (self.mean[peak] + self.mean[trough]) / 2
         after = trough + int(np.argmax(self.mean[trough:] >= half))
-        return float(np.interp(half, self.mean[after - 1 : after + 1], self.times[after - 1 : after + 1]))
+        return float(
+            np.interp(half, self.mean[after - 1 : after + 1], self.times[after - 1 : after + 1])
+        )
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each time."""
@@ -116,7 +118,9 @@ def event_locked(
     created = record("event_locked", window=window, mask=mask)
     times, mean, sem, distinctness = np.array(rows).T
     duration = float(np.median(events.durations[wanted]))
-    return EventLocked(times, mean, sem, distinctness, duration, created, (*subj.history, str(created)))
+    return EventLocked(
+        times, mean, sem, distinctness, duration, created, (*subj.history, str(created))
+    )
 
 
 def _summary(values: Array, conditions: Array) -> tuple[float, float, float]:

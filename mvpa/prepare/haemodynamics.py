@@ -64,7 +64,9 @@ def responses(onsets: Array, durations: Array, n_volumes: int, tr: float, hrf: s
         height = 1.0 if durations[i] >= step else (durations[i] or 1.0) / step
         event = [[onsets[i]], [durations[i] * (durations[i] >= step)], [height]]
         earliest = min(-24.0, onsets[i] - tr)
-        columns[:, i] = compute_regressor(event, hrf, times, "", _OVERSAMPLING, None, earliest)[0][:, 0]
+        columns[:, i] = compute_regressor(event, hrf, times, "", _OVERSAMPLING, None, earliest)[0][
+            :, 0
+        ]
     return columns
 
 

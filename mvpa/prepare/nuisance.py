@@ -23,12 +23,18 @@ def confounds_of(subj: Subject, name: str | None) -> Array:
     """Return samples × confounds: the named regressors, or all whose kind is "confounds"."""
     if name is not None:
         check_option("regressors", name, subj.regressors)
-    held = [r for key, r in subj.regressors.items() if key == name or (not name and r.kind == "confounds")]
+    held = [
+        r
+        for key, r in subj.regressors.items()
+        if key == name or (not name and r.kind == "confounds")
+    ]
     columns = [r.data.reshape(subj.n_samples, -1) for r in held]
     return np.hstack([np.empty((subj.n_samples, 0)), *columns])
 
 
-def nuisance(subj: Subject, samples: Array, confounds: Array, degree: int, cutoff: float | None) -> Array:
+def nuisance(
+    subj: Subject, samples: Array, confounds: Array, degree: int, cutoff: float | None
+) -> Array:
     """Return one run's columns: polynomials, cosines slower than `cutoff` seconds, confounds."""
     n, own = len(samples), confounds[samples]
     columns = [trends(n, degree), (own - own.mean(axis=0)) * (np.ptp(own, axis=0) > 0)]
@@ -48,7 +54,9 @@ def _removing(
     subj: Subject, confounds: Array, degree: int, cutoff: float | None
 ) -> Callable[[int, Array], Callable[[Array], Array]]:
     kept = uncensored(subj)
-    return lambda run, samples: remove_fit(run, nuisance(subj, samples, confounds, degree, cutoff), kept[samples])
+    return lambda run, samples: remove_fit(
+        run, nuisance(subj, samples, confounds, degree, cutoff), kept[samples]
+    )
 
 
 def highpass_runs(subj: Subject, cutoff: float = 128.0, *, pattern: str | None = None) -> Subject:
@@ -95,6 +103,10 @@ def regress_confounds(
     check_subject(subj)
     columns = confounds_of(subj, confounds)
     if not columns.size:
-        raise InputError("The subject has no confounds. Load it with confounds=, or name regressors.")
+        raise InputError(
+            "The subject has no confounds. Load it with confounds=, or name regressors."
+        )
     created = record("regress_confounds", confounds=confounds, degree=degree, cutoff=cutoff)
-    return by_run(subj, pattern, created, _removing(subj, columns, check_count("degree", degree), cutoff))
+    return by_run(
+        subj, pattern, created, _removing(subj, columns, check_count("degree", degree), cutoff)
+    )

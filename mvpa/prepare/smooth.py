@@ -60,4 +60,6 @@ def smooth(subj: Subject, fwhm: float, *, pattern: str | None = None) -> Subject
 
     each(fill, slices(len(result), 2**19 // int(np.prod(shape))), result.size)
     created = record("smooth", fwhm=fwhm)
-    return subj.updated(created, patterns={name: replace(held, data=sealed(result), created=created)})
+    return subj.updated(
+        created, patterns={name: replace(held, data=sealed(result), created=created)}
+    )

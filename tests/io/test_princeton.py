@@ -19,20 +19,34 @@ def test_voxels_land_where_they_were(imported, haxby):
     assert epi.data.sum() == 57892058
     volume = epi.mask.to_nifti(epi.data[0]).get_fdata()
     assert (volume[7, 10, 0], volume[8, 10, 0]) == (1318, 1467)
-    np.testing.assert_array_equal(epi.data, whole.data[:363, epi.mask.data[..., :1][whole.mask.data]])
+    np.testing.assert_array_equal(
+        epi.data, whole.data[:363, epi.mask.data[..., :1][whole.mask.data]]
+    )
 
 
 def test_the_imported_subject_reproduces_the_imported_results(imported):
     subj, theirs = imported
-    model = mvpa.pipeline(mvpa.step("anova", p=0.05), mvpa.model("ridge", alpha=100, intercept=False))
+    model = mvpa.pipeline(
+        mvpa.step("anova", p=0.05), mvpa.model("ridge", alpha=100, intercept=False)
+    )
     options = {"pattern": "epi_z", "regressors": "conds_sh2", "folds": "runs_xval"}
     ours = mvpa.cross_validate(subj, model, perfmet="maxclass", **options)
     assert round(ours.total_perf, 6) == round(theirs.total_perf, 6) == 0.231481
     np.testing.assert_array_equal(ours.confusion, theirs.confusion)
     for a, b in zip(ours.iterations, theirs.iterations, strict=True):
-        for name in ("train_idx", "test_idx", "rest_idx", "unknown_idx", "acts", "targets", "n_features"):
+        for name in (
+            "train_idx",
+            "test_idx",
+            "rest_idx",
+            "unknown_idx",
+            "acts",
+            "targets",
+            "n_features",
+        ):
             np.testing.assert_allclose(getattr(a, name), getattr(b, name), atol=1e-10)
-        np.testing.assert_allclose(a.scratchpad["weights"], b.scratchpad["ridge"]["betas"], atol=1e-10)
+        np.testing.assert_allclose(
+            a.scratchpad["weights"], b.scratchpad["ridge"]["betas"], atol=1e-10
+        )
     assert "0.2315" in str(theirs)
 
 
@@ -44,11 +58,16 @@ def test_another_file_is_refused(data):
 def test_matlab_gets_indices_from_one_and_conditions_by_samples(make_subject, tmp_path):
     results = mvpa.cross_validate(make_subject(), permutations=9)
     mvpa.export_mat(results, tmp_path / "results.mat")
-    written, fold = loadmat(tmp_path / "results.mat", simplify_cells=True)["results"], results.iterations[1]
+    written, fold = (
+        loadmat(tmp_path / "results.mat", simplify_cells=True)["results"],
+        results.iterations[1],
+    )
     assert (written["total_perf"], written["p"]) == (results.total_perf, results.p)
     np.testing.assert_array_equal(written["iterations"][1]["test_idx"], np.arange(19, 37))
     np.testing.assert_array_equal(written["iterations"][1]["acts"], fold.acts.T)
-    np.testing.assert_array_equal(mvpa.load_princeton(tmp_path / "results.mat").confusion, results.confusion)
+    np.testing.assert_array_equal(
+        mvpa.load_princeton(tmp_path / "results.mat").confusion, results.confusion
+    )
 
 
 def test_tables_hold_the_results_and_text_stays_text(make_subject, tmp_path):
@@ -59,4 +78,6 @@ def test_tables_hold_the_results_and_text_stays_text(make_subject, tmp_path):
     assert float(tables["summary"][0]["p"]) == results.p
     rows = tables["predictions"]
     assert {row["condition"] for row in rows} == {"'=1+1", "<script>", "-1"}
-    assert np.mean([row["condition"] == row["guess"] for row in rows]) == pytest.approx(results.total_perf)
+    assert np.mean([row["condition"] == row["guess"] for row in rows]) == pytest.approx(
+        results.total_perf
+    )

@@ -50,7 +50,12 @@ def test_subjects_results_and_models_come_back_whole(make_subject, tmp_path):
     subj = make_subject(features=100, mask=mvpa.Mask(np.ones((5, 5, 4)), np.diag([2, 3, 4, 1])))
     model = mvpa.pipeline(mvpa.step("anova", k=mvpa.Tune([5, 50])), "lda")
     fitted = mvpa.fit(subj, model)
-    for obj in (subj, mvpa.cross_validate(subj, permutations=9), mvpa.cross_validate(subj, model), fitted):
+    for obj in (
+        subj,
+        mvpa.cross_validate(subj, permutations=9),
+        mvpa.cross_validate(subj, model),
+        fitted,
+    ):
         loaded = again(obj, tmp_path)
         assert_same(obj, loaded)
         assert repr(loaded) == repr(obj)
@@ -61,7 +66,9 @@ SHAPES = npst.array_shapes(min_dims=0, min_side=0)
 ARRAYS = npst.arrays(st.sampled_from(["f4", "f8", "i1", "u8", "?", "c16"]), SHAPES)
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | ARRAYS
 KEYS = st.text() | st.integers() | st.tuples(st.integers())
-TREES = st.recursive(LEAVES, lambda t: st.lists(t) | st.tuples(t, t) | st.dictionaries(KEYS, t), max_leaves=8)
+TREES = st.recursive(
+    LEAVES, lambda t: st.lists(t) | st.tuples(t, t) | st.dictionaries(KEYS, t), max_leaves=8
+)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -78,7 +85,9 @@ def test_tables_and_text_come_back(tmp_path):
 
 def test_what_is_not_plain_data_is_named_and_the_rest_kept(make_subject, tmp_path):
     subj = make_subject()
-    mine = mvpa.Model("ridge", lambda x, y: {"w": x.T @ y, "hook": print}, lambda x, pad: x @ pad["w"])
+    mine = mvpa.Model(
+        "ridge", lambda x, y: {"w": x.T @ y, "hook": print}, lambda x, pad: x @ pad["w"]
+    )
     fitted = mvpa.fit(subj, mine)
     with pytest.warns(mvpa.AnalysisWarning, match=r"scratchpad\['hook'\]"):
         loaded = again(fitted, tmp_path)
@@ -93,7 +102,10 @@ def test_damage_is_an_error_and_never_other_numbers(make_subject, tmp_path):
     mvpa.save(subj, path)
     whole, noticed = path.read_bytes(), 0
     for place in np.random.default_rng(0).integers(len(whole), size=60):
-        for spoilt in (whole[:place], whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :]):
+        for spoilt in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :],
+        ):
             path.write_bytes(spoilt)
             try:
                 assert_same(subj, mvpa.load(path))
@@ -118,7 +130,9 @@ def test_a_killed_save_leaves_a_whole_file(tmp_path, delay):
         "    mvpa.save([numpy.full(2_000_000, n)], sys.argv[1])\n"
         "    print(flush=True)"
     )
-    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "f.h5"], stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", code, tmp_path / "f.h5"], stdout=subprocess.PIPE
+    ) as child:
         child.stdout.readline()
         time.sleep(delay)
         child.send_signal(signal.SIGKILL)

@@ -15,13 +15,19 @@ RNG = np.random.default_rng(0)
 X = 1000 + 10 * RNG.standard_normal((VOLUMES, 6))
 MOTION = RNG.standard_normal((VOLUMES, 3)).cumsum(axis=0)
 TABLE = pd.DataFrame(
-    {"onset": np.arange(30) * 7.0 + RNG.random(30), "duration": 1.5, "trial_type": ["a", "b", "c"] * 10}
+    {
+        "onset": np.arange(30) * 7.0 + RNG.random(30),
+        "duration": 1.5,
+        "trial_type": ["a", "b", "c"] * 10,
+    }
 )
 
 
 def subject(table=TABLE, pattern=X, **options):
     subj = mvpa.Subject.from_arrays(pattern, labels=["a", "b", "c"] * 40, tr=TR, **options)
-    columns = (table[name].to_numpy(kind) for name, kind in zip(table, (float, float, str), strict=True))
+    columns = (
+        table[name].to_numpy(kind) for name, kind in zip(table, (float, float, str), strict=True)
+    )
     subj = replace(subj, events=mvpa.Events(np.zeros(len(table), int), *columns))
     return subj.add("confounds", mvpa.Regressors(MOTION, kind="confounds"))
 
@@ -79,7 +85,9 @@ def test_confounds_and_filtering_are_nilearns():
     expected = signal.clean(X, confounds=MOTION, detrend=True, **plain)
     np.testing.assert_allclose(values(mvpa.regress_confounds(subject())), expected, atol=1e-8)
     expected = signal.clean(X, detrend=False, filter="cosine", high_pass=1 / 64, **plain)
-    np.testing.assert_allclose(values(mvpa.highpass_runs(subject(), 64)), expected - expected.mean(0), atol=1e-8)
+    np.testing.assert_allclose(
+        values(mvpa.highpass_runs(subject(), 64)), expected - expected.mean(0), atol=1e-8
+    )
     with pytest.raises(mvpa.InputError, match="Hz"):
         mvpa.highpass_runs(subject(), 0.01)
 
@@ -87,7 +95,9 @@ def test_confounds_and_filtering_are_nilearns():
 def test_censored_volumes_do_not_inform_preparation():
     censored = np.arange(VOLUMES) == 40
     spiked, clean = (
-        mvpa.zscore_runs(mvpa.regress_confounds(subject(pattern=p, selectors={"censored": censored})))
+        mvpa.zscore_runs(
+            mvpa.regress_confounds(subject(pattern=p, selectors={"censored": censored}))
+        )
         for p in (X + 1e4 * censored[:, None], X)
     )
     np.testing.assert_allclose(values(spiked)[~censored], values(clean)[~censored], atol=1e-8)
