@@ -3,10 +3,14 @@ from . import features as features
 from . import folds as folds
 from . import glm as glm
 from . import group as group
+from . import plot as plot
 from . import rsa as rsa
 from . import template as template
 from . import words as words
 from .analysis.check_plugin import check_plugin as check_plugin
+from .analysis.controls import Controls as Controls
+from .analysis.controls import controls as controls
+from .analysis.importance import ImportanceMap as ImportanceMap
 from .analysis.importance import importance_map as importance_map
 from .analysis.regions import RegionResults as RegionResults
 from .analysis.regions import regions as regions
@@ -17,11 +21,17 @@ from .io.bids import load_bids as load_bids
 from .io.designs import load_confounds as load_confounds
 from .io.designs import load_events as load_events
 from .io.designs import load_regressors as load_regressors
+from .io.export import export_mat as export_mat
+from .io.export import export_tables as export_tables
 from .io.load import load_subject as load_subject
 from .io.masks import load_mask as load_mask
 from .io.masks import mask_intersection as mask_intersection
 from .io.masks import mask_union as mask_union
+from .io.princeton import load_princeton as load_princeton
 from .io.simulate import simulate_study as simulate_study
+from .io.store import load as load
+from .io.store import save as save
+from .plugin.context import Context as Context
 from .plugin.contracts import Model as Model
 from .plugin.contracts import Perfmet as Perfmet
 from .plugin.contracts import Scrambler as Scrambler
@@ -41,12 +51,20 @@ from .plugin.registry import register as register
 from .plugin.registry import scrambler as scrambler
 from .plugin.registry import step as step
 from .plugin.samples import Samples as Samples
+from .plugin.spectrum import Spectrum as Spectrum
 from .plugin.tune import Tune as Tune
+from .prepare.betas import trial_betas as trial_betas
 from .prepare.conditions import average_blocks as average_blocks
 from .prepare.conditions import keep_conditions as keep_conditions
 from .prepare.conditions import shift_regressors as shift_regressors
+from .prepare.event_locked import EventLocked as EventLocked
+from .prepare.event_locked import event_locked as event_locked
+from .prepare.haemodynamics import convolve_events as convolve_events
+from .prepare.nuisance import highpass_runs as highpass_runs
+from .prepare.nuisance import regress_confounds as regress_confounds
 from .prepare.runs import detrend_runs as detrend_runs
 from .prepare.runs import zscore_runs as zscore_runs
+from .prepare.smooth import smooth as smooth
 from .subject.concatenate import concatenate as concatenate
 from .subject.errors import AnalysisWarning as AnalysisWarning
 from .subject.errors import InputError as InputError
@@ -67,5 +85,6 @@ from .validation.fit import fit_step as fit_step
 from .validation.results import Iteration as Iteration
 from .validation.results import Results as Results
 from .validation.scrambles import scramble_regressors as scramble_regressors
+from .view.report import report as report
 
 __version__: str

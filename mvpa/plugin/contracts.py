@@ -104,6 +104,9 @@ class Model(Plugin):
         ``test(inputs, scratchpad)`` returns acts, samples × outputs. It may add to the scratchpad.
     targets : {"any", "categories", "continuous"}
         What it can predict.
+    acts_are : {"scores", "probabilities", "logits"}
+        What a classifier's acts mean; logits are log probabilities but for a constant in each
+        sample. A perfmet with a setting of this name is told.
     inner_products : bool
         Its functions accept `Samples` in place of arrays of inputs.
     smoother : callable, optional
@@ -115,6 +118,8 @@ class Model(Plugin):
         See `Batch`.
     batch_scrambles : int
         The most scrambles in a batch. One sphere with that many should take well under a second.
+    batch_spheres : int
+        The model works on this many spheres side by side, so batches hold multiples of it.
     """
 
     kind = "model"
@@ -122,12 +127,30 @@ class Model(Plugin):
     train: Callable[..., Any]
     test: Callable[[Any, Any], Any]
     _: KW_ONLY
+    acts_are: Literal["scores", "probabilities", "logits"] = "scores"
     inner_products: bool = False
     smoother: Callable[..., Hat | None] | None = None
     path: Path | None = None
     evidence: Callable[..., Evidence | None] | None = None
     batch: Callable[..., Array | None] | None = None
     batch_scrambles: int = 8
+    batch_spheres: int = 1
+
+    @classmethod
+    def from_princeton(
+        cls, train: Callable[..., Any], test: Callable[..., Any], *, name: str | None = None
+    ) -> "Model":
+        """Make a model from a pair that was ported line for line from the Princeton toolbox.
+
+        Arrays are features × timepoints. ``train(trainpats, traintargs, args)`` gets the settings
+        as a dict and returns the scratchpad. ``test(testpats, testtargs, scratchpad)`` returns
+        acts and the scratchpad; its `testtargs` has the right shape, and holds NaN.
+        """
+        from mvpa.plugin.princeton import PrincetonPair
+
+        pair = PrincetonPair(train, test)
+        name = name or getattr(train, "__name__", "ported").removeprefix("train_")
+        return cls(name, pair.train, pair.test)
 
     def _signature(self) -> tuple[dict[str, Any], bool]:
         return _keywords(self.train, 2)
@@ -153,20 +176,24 @@ class Step(Plugin):
         conditions) into the same weights on its inputs. Importance maps need it, or `selects`.
     inner_products : bool
         Its functions accept `Samples` in place of arrays of inputs.
+    needs_context : bool
+        `train` and `apply` take a `Context` as their third argument: the samples' selectors and
+        confounds, and the mask.
     """
 
     kind = "step"
 
     train: Callable[..., Any]
-    apply: Callable[[Any, Any], Any]
+    apply: Callable[..., Any]
     _: KW_ONLY
     reads_targets: bool = True
     selects: bool = False
     back: Callable[[Array, Any], Array] | None = None
     inner_products: bool = False
+    needs_context: bool = False
 
     def _signature(self) -> tuple[dict[str, Any], bool]:
-        return _keywords(self.train, 2)
+        return _keywords(self.train, 2 + self.needs_context)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.spectrum import Spectrum
 from mvpa.subject.objects import Array
 
 
@@ -122,6 +123,8 @@ class Path:
         Whether to tune the setting when it is not given and the targets are continuous.
     perfmet : str, optional
         The perfmet to tune by, unless `Tune` names one.
+    spectra : callable, optional
+        See `Spectrum`. It stands in for `acts`.
     """
 
     setting: str
@@ -131,6 +134,7 @@ class Path:
     per_output: bool = False
     automatic: bool = False
     perfmet: str | None = None
+    spectra: Callable[..., Iterable[Spectrum]] | None = None
 
 
 @dataclass(frozen=True)
@@ -144,10 +148,14 @@ class Tally:
         float sums with that first axis. Adding those of two folds gives those of both together.
     finish : callable
         ``finish(sums)`` returns ``"perf"``, one for each problem, and perhaps ``"output_perfs"``.
+    squares : bool
+        Whether the sums are n, Σ(y − ŷ)², Σy and Σy², problems × 4 × outputs, and ``"perf"`` is
+        the mean of the outputs that have a score. Tuning then needs no acts.
     """
 
     add: Callable[..., Array]
     finish: Callable[[Array], Mapping[str, Array]]
+    squares: bool = False
 
     def score(self, *arrays: Array, **settings: Any) -> dict[str, Any]:
         """Score one problem; this can serve as the perfmet's plain function."""

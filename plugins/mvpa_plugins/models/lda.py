@@ -150,6 +150,7 @@ def mvpa_models() -> list[mvpa.Model]:
             train,
             linear_acts,
             targets="categories",
+            acts_are="logits",
             inner_products=True,
             smoother=smoother,
             path=mvpa.Path("shrinkage", shrinkages),
