@@ -117,7 +117,9 @@ def _with_events(
     labels: list[str] = []
     timed = []
     items: list[str | None] = []
-    for run, (image, source) in enumerate(zip(firsts, pair(firsts, given), strict=True)):
+    for run, (image, source) in enumerate(
+        zip(firsts, [given[i] for i in pair(firsts, given, "events")], strict=True)
+    ):
         table = read_table(source, EVENT_COLUMNS)
         labelled = label_volumes(table, int(np.sum(runs == run)), tr, shift, run, overlap)
         timed.append(labelled.events)

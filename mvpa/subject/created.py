@@ -34,6 +34,8 @@ def plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, list | tuple):
         return [plain(v) for v in value] if len(value) <= 40 else f"<{len(value)} values>"
+    if hasattr(value, "get_filename") and value.get_filename():
+        return str(value.get_filename())
     if hasattr(value, "shape"):
         return f"<{type(value).__name__} {' × '.join(map(str, value.shape))}>"
     return " ".join(str(value).split())[:300]

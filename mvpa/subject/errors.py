@@ -36,6 +36,12 @@ def repair(message: str) -> str:
     return REPAIR + message
 
 
+def inform(message: str) -> str:
+    """Log something that is no fault, and return it for the subject's history."""
+    _log.info(message)
+    return message
+
+
 def warn(message: str) -> str:
     """Warn at the user's own line, and return the message for the result."""
     level, frame = 1, sys._getframe()

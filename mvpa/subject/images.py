@@ -1,14 +1,14 @@
 """Open images and masks, and match their voxel grids."""
 
-import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError
+from mvpa.subject.errors import InputError, listed, repair, warn
+from mvpa.subject.headers import file_name, read_header, settle_xform
 from mvpa.subject.objects import Array, Mask, Pattern
 
 #: Affines that agree to this many millimetres are one grid, stored with different rounding.
@@ -28,36 +28,53 @@ class Grid:
         return cls(mask.data.shape, mask.affine)
 
     def __str__(self) -> str:
+        from nibabel.orientations import aff2axcodes
+
         sizes = " × ".join(f"{s:.3g}" for s in np.linalg.norm(self.affine[:3, :3], axis=0))
         origin = ", ".join(f"{x:.4g}" for x in self.affine[:3, 3])
-        return f"{' × '.join(map(str, self.shape))} voxels of {sizes} mm, the first at ({origin})"
+        axes = "".join(map(str, aff2axcodes(self.affine)))
+        shape = " × ".join(map(str, self.shape))
+        return f"{shape} voxels of {sizes} mm ({axes}), the first at ({origin})"
 
 
 def image_name(source: Any, what: str = "the image") -> str:
     """Return the file name of a path or loaded image, for messages."""
-    if not isinstance(source, str | os.PathLike):
-        source = getattr(source, "get_filename", lambda: None)()
-    return Path(source).name if source else what
+    return file_name(source, what)
 
 
-def open_image(source: Any) -> Any:
+def open_images(sources: Iterable[Any], xform: str | None = None) -> tuple[list[Any], list[str]]:
+    """Return nibabel images without reading their voxels, and the repairs made to their places."""
+    opened = [settle_xform(read_header(source), xform) for source in sources]
+    images, repairs = [image for image, _ in opened], []
+    if torn := [image_name(image) for image, used in opened if used]:
+        message = f"The qform and sform disagree in {listed(torn, 3)}. Used the {xform or 'sform'}."
+        repairs.append(repair(message if xform else warn(message)))
+    return images, repairs
+
+
+def open_image(source: Any, xform: str | None = None) -> Any:
     """Return a nibabel image from a path or a loaded image, without reading its voxels."""
-    import nibabel
+    return open_images([source], xform)[0][0]
 
-    if isinstance(source, nibabel.spatialimages.SpatialImage):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Expected an image or its path, not {type(source).__name__}.")
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
+
+def read_volume(image: Any, volume: int | None = None) -> Array:
+    """Return the only volume of an image, or the one chosen, with NaN as 0."""
+    name, shape = image_name(image, "The mask"), image.shape
+    if len(shape) < 3 or (volume is None and any(size != 1 for size in shape[3:])):
+        raise InputError(
+            f"{name} is shaped {shape}, but a mask is one 3-D volume. Choose one with "
+            "mvpa.load_mask(..., volume=)."
+        )
     try:
-        return nibabel.load(path)
+        values = (
+            image.dataobj if volume is None or len(shape) == 3 else image.dataobj[:, :, :, volume]
+        )
+        return np.nan_to_num(np.asarray(values).reshape(shape[:3]))
     except Exception as error:
-        raise InputError(f"{path}: this cannot be read as an image ({error}).") from None
+        raise InputError(f"{name} is truncated or damaged ({error}). Copy it again.") from None
 
 
-def to_grid(volume: Array, affine: Array, grid: Grid, what: str) -> Array:
+def to_grid(volume: Array, affine: Array, grid: Grid, what: str, other: str = "the data") -> Array:
     """Flip and swap the axes of `volume` to match `grid`; raise if its voxels lie elsewhere."""
     from nibabel import orientations
 
@@ -66,46 +83,48 @@ def to_grid(volume: Array, affine: Array, grid: Grid, what: str) -> Array:
         turn = orientations.io_orientation(np.linalg.solve(grid.affine, affine))
         affine = affine @ orientations.inv_ornt_aff(turn, own.shape)
         volume = orientations.apply_orientation(volume, turn)
-    if volume.shape[:3] != grid.shape or not np.allclose(
-        affine, grid.affine, atol=GRID_TOLERANCE, rtol=0
+    # A small difference in voxel size adds up across the grid.
+    drift = np.abs(affine - grid.affine)[:3, :3] @ (np.array(grid.shape) - 1)
+    if (
+        volume.shape[:3] != grid.shape
+        or not np.allclose(affine, grid.affine, atol=GRID_TOLERANCE, rtol=0)
+        or drift.max() > 10 * GRID_TOLERANCE
     ):
         raise InputError(
-            f"{what} is on another grid than the data. It has {own}; the data have {grid}. "
-            "Resample it to the data's grid."
+            f"{what} is on another grid than {other}: {own}, against {grid}. Register images to "
+            "one grid first; a mask in the same space can be moved, by nearest neighbour, with "
+            "mvpa.load_mask(mask, like=data)."
         )
     return volume
 
 
-def as_mask(source: Any, grid: Grid | None = None) -> Mask:
+def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Mask:
     """Return a mask from a path, image, `Mask` or boolean volume, on `grid` if one is given."""
-    name = image_name(source, "The mask")
+    name = image_name(source, name)
     if isinstance(source, Mask):
         volume, affine = source.data, source.affine
     elif isinstance(source, np.ndarray):
         if grid is None:
             raise InputError("A bare array has no place in space. Give mvpa.Mask(volume, affine).")
-        volume, affine = source, grid.affine
+        if source.ndim < 3 or any(size != 1 for size in source.shape[3:]):
+            raise InputError(f"{name} is shaped {source.shape}, but a mask is one 3-D volume.")
+        volume, affine = np.nan_to_num(source.reshape(source.shape[:3])), grid.affine
     else:
         image = open_image(source)
-        try:
-            volume, affine = np.asanyarray(image.dataobj), image.affine
-        except Exception as error:
-            raise InputError(f"{name}: the voxels cannot be read ({error}).") from None
-    if volume.ndim < 3 or any(size != 1 for size in volume.shape[3:]):
-        raise InputError(f"{name} is shaped {volume.shape}, but a mask is one 3-D volume.")
-    volume = np.nan_to_num(volume.reshape(volume.shape[:3]))
-    levels = np.unique(volume[volume != 0])
+        volume, affine = read_volume(image), image.affine
+    levels = volume[volume != 0]
     if not len(levels):
         raise InputError(f"{name} is empty: the mask has no voxel that is not zero.")
-    if len(levels) > 1:
+    if levels.min() != levels.max():
         raise InputError(
-            f"{name} holds {len(levels)} different values, like an atlas or a probability map. "
-            "Choose its voxels by a label or a threshold first."
+            f"{name} holds {len(np.unique(levels))} different values, from {levels.min():g} to "
+            f"{levels.max():g}, like an atlas or a probability map. Choose its voxels with "
+            "mvpa.load_mask(..., label=) or mvpa.load_mask(..., threshold=)."
         )
     if grid is not None:
         volume, affine = to_grid(volume, affine, grid, name), grid.affine
     created = source.created if isinstance(source, Mask) else record("mask", source=source)
-    return Mask(volume != 0, affine, created=created)
+    return Mask(np.ascontiguousarray(volume != 0), affine, created=created)
 
 
 def within(pattern: Pattern, region: Any) -> Pattern:
