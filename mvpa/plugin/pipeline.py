@@ -1,12 +1,13 @@
 """Steps followed by a model, trained and tested as one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from mvpa.plugin.contracts import Model, Step
+from mvpa.plugin.context import Context
+from mvpa.plugin.contracts import Model, Perfmet, Step
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.samples import Samples
 from mvpa.subject.errors import InputError
@@ -24,6 +25,17 @@ class Pipeline:
     def stages(self) -> tuple[Step | Model, ...]:
         """The steps, then the model."""
         return (*self.steps, self.model)
+
+    @property
+    def needs_context(self) -> bool:
+        """Whether a step asks for the design behind its inputs."""
+        return any(getattr(step, "needs_context", False) for step in self.steps)
+
+    def informed(self, perfmet: Perfmet) -> Perfmet:
+        """Tell a perfmet what the model's acts mean, if it asks and the user has not said."""
+        if "acts_are" not in perfmet.defaults or "acts_are" in perfmet.settings:
+            return perfmet
+        return perfmet.with_settings(acts_are=getattr(self.model, "acts_are", "scores"))
 
     def assign(self, values: Mapping[tuple[int, str], Any]) -> "Pipeline":
         """Return a copy with settings changed, each given by its stage's position and its name."""
@@ -111,19 +123,40 @@ def checked_acts(model: Model, acts: Any, shape: tuple[int, ...]) -> Array:
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 
+def with_context(samples: Samples, context: Context | None) -> Samples:
+    """Give samples the context of all their source's rows, and return them."""
+    samples.source.context = context
+    return samples
+
+
+def _context(inputs: Samples) -> Context | None:
+    context = getattr(inputs.source, "context", None)
+    return context and context.only(inputs.index)
+
+
 def train_step(step: Step, inputs: Samples, targets: Array | None) -> Any:
     """Return a step's scratchpad."""
     seen = targets.copy() if step.reads_targets and targets is not None else None
-    return step.call(step.train, handed(step, inputs), seen, **step.settings)
+    extra = [_context(inputs) or Context()] if getattr(step, "needs_context", False) else []
+    return step.call(step.train, handed(step, inputs), seen, *extra, **step.settings)
 
 
 def apply_steps(steps: Sequence[Step], scratchpads: Sequence[Any], inputs: Samples) -> Samples:
     """Pass inputs through trained steps."""
     for step, scratchpad in zip(steps, scratchpads, strict=True):
-        outputs = np.asarray(step.call(step.apply, handed(step, inputs), scratchpad))
+        context = _context(inputs)
+        extra = (
+            [(context or Context()).without_labels()]
+            if getattr(step, "needs_context", False)
+            else []
+        )
+        outputs = np.asarray(step.call(step.apply, handed(step, inputs), scratchpad, *extra))
         if outputs.ndim < 2 or len(outputs) != len(inputs):
             raise step.fault(f"turned {len(inputs)} samples into an array shaped {outputs.shape}.")
-        inputs = Samples.of(outputs)
+        if context is not None and context.mask is not None:
+            mask = context.mask.narrowed(scratchpad["selected"]) if step.selects else None
+            context = replace(context, mask=mask)
+        inputs = with_context(Samples.of(outputs), context)
     return inputs
 
 

@@ -9,6 +9,7 @@ import pluggy
 
 from mvpa.plugin import hooks
 from mvpa.plugin.contracts import Model, Perfmet, Plugin, Scrambler, Step
+from mvpa.plugin.estimators import as_model, as_step, is_estimator
 from mvpa.subject.errors import InputError, PluginError, check_option, warn
 
 Kind = TypeVar("Kind", bound=Plugin)
@@ -98,6 +99,8 @@ def resolve(kind: type[Kind], given: object) -> Kind:
         if given not in entries:
             check_option(kind.kind, given, sorted(entries))
         given = entries[given].plugin
+    elif is_estimator(given) and kind in (Model, Step):
+        given = as_model(given) if kind is Model else as_step(given)
     if not isinstance(given, kind):
         raise InputError(
             f"Expected a {kind.kind}'s name or an mvpa.{kind.__name__}, "
@@ -106,13 +109,19 @@ def resolve(kind: type[Kind], given: object) -> Kind:
     return given
 
 
-def model(name: str | Model, /, **settings: Any) -> Model:
-    """Return a model with some settings, such as ``mvpa.model("ridge", alpha=100)``."""
+def model(name: Any, /, **settings: Any) -> Model:
+    """Return a model with some settings, such as ``mvpa.model("ridge", alpha=100)``.
+
+    `name` may also be a `Model`, or a scikit-learn estimator whose parameters are the settings.
+    """
     return resolve(Model, name).with_settings(**settings)
 
 
-def step(name: str | Step, /, **settings: Any) -> Step:
-    """Return a step with some settings, such as ``mvpa.step("anova", k=500)``."""
+def step(name: Any, /, **settings: Any) -> Step:
+    """Return a step with some settings, such as ``mvpa.step("anova", k=500)``.
+
+    `name` may also be a `Step`, or a scikit-learn transformer whose parameters are the settings.
+    """
     return resolve(Step, name).with_settings(**settings)
 
 
