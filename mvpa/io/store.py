@@ -71,7 +71,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     if not (tag_of(obj) or isinstance(obj, list | tuple | dict)):
         raise InputError(
-            f"save takes a subject, a result or a fitted model, then a path; not {type(obj).__name__}."
+            f"save takes a subject, result or fitted model, then a path; not {type(obj).__name__}."
         )
     with replacing(path) as partial, h5py.File(partial, "w", libver=("v110", "v110")) as file:
         file.attrs["format"] = np.bytes_("mvpa")

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ SMALL = 2**16
 _limit_lock = threading.Lock()
 _limit_users = 0
 _limit: Any = None
+_lent: ContextVar[int | None] = ContextVar("lent", default=1)
 
 
 @cache
@@ -106,6 +108,22 @@ def in_threads(
         finally:
             # Not waiting lets Ctrl-C and errors through at once.
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def lending(n_jobs: int | None) -> Iterator[None]:
+    """Let the plugins that this thread calls use `n_jobs` workers."""
+    token = _lent.set(n_jobs)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return ``task(item)`` for each item: in threads during `mvpa.fit`, in turn within a fold."""
+    n_jobs = _lent.get()
+    return list(map(task, items) if n_jobs == 1 else in_threads(task, items, n_jobs))
 
 
 def each(task: Callable[[Item], object], items: Sequence[Item], size: int) -> None:

@@ -12,6 +12,7 @@ from mvpa.plugin.registry import resolve
 from mvpa.plugin.samples import Samples, settle
 from mvpa.plugin.source import Source
 from mvpa.plugin.tune import Tune
+from mvpa.runtime.workers import lending
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, listed
 from mvpa.subject.images import columns_of, feature_ids
@@ -159,7 +160,8 @@ def fit(
     tuner, source = Tuner.of(problem), problem.source()
     source.shared = bool(tuner.tunes)
     source, targets = problem.arrays(source)
-    trained, curves = tuner.train(Samples(source), targets, np.arange(len(targets)))
+    with lending(n_jobs):
+        trained, curves = tuner.train(Samples(source), targets, np.arange(len(targets)))
     settle([*trained.steps, trained.scratchpad])
     created = record("fit", model=problem.pipeline, **options)
     return Fitted(

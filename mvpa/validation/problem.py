@@ -156,7 +156,7 @@ def pose(
     held = subj.regressors[subj.regressors_name(regressors)]
     classifies = direction == "decode" and held.categorical
     pipeline = _ready_pipeline(model, classifies, direction, seed)
-    perfmets = _ready_perfmets(perfmet, classifies)
+    perfmets = _ready_perfmets(perfmet, classifies, direction)
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
     if validate:
@@ -219,7 +219,7 @@ def _ready_pipeline(model: Any, classifies: bool, direction: str, seed: int) -> 
     return pipeline
 
 
-def _ready_perfmets(given: Any, classifies: bool) -> tuple[Perfmet, ...]:
+def _ready_perfmets(given: Any, classifies: bool, direction: str) -> tuple[Perfmet, ...]:
     if given is None:
         given = "balanced_maxclass" if classifies else "r2"
     perfmets = [
@@ -232,4 +232,7 @@ def _ready_perfmets(given: Any, classifies: bool) -> tuple[Perfmet, ...]:
         perfmet.check_ready(classifies)
     # One perfmet under several settings is told apart by them.
     perfmets = [p if names.count(p.name) == 1 else replace(p, name=repr(p)) for p in perfmets]
+    perfmets = [
+        p.with_settings(direction=direction) if "direction" in p.defaults else p for p in perfmets
+    ]
     return tuple({perfmet.name: perfmet for perfmet in perfmets}.values())

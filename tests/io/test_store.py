@@ -118,7 +118,7 @@ def test_a_newer_version_is_refused(make_subject, tmp_path):
     again(make_subject(), tmp_path)
     with h5py.File(tmp_path / "stored.h5", "r+") as file:
         file.attrs["version"] = 2
-    with pytest.raises(mvpa.InputError, match="version 2.*Upgrade"):
+    with pytest.raises(mvpa.InputError, match=r"version 2.*Upgrade"):
         mvpa.load(tmp_path / "stored.h5")
 
 
