@@ -9,6 +9,9 @@ together, because a model treats the words that it was trained on differently.
 is among the k nearest. Their angles are taken about the training mean. Otherwise a prediction
 that knows nothing, and so lies near that mean, would favour whichever words are most typical.
 
+``rank`` also keeps each sample's ``ranks``, ``n_candidates`` and ``guesses``: the position of the
+nearest candidate, or -1 if all tie.
+
 Samples with equal features show one word, and are not rivals. Each word counts once however often
 it is shown, a tie counts as half, and a fold with too few words has no score. In encoding, an
 observed pattern chooses among the predicted ones.
@@ -48,26 +51,26 @@ def _same(left: Array, right: Array, precision: float) -> Array:
     return np.asarray(squared <= _TIE * scale + (4 * precision) ** 2 * _squares(left)[:, :, None])
 
 
-def _directions(vectors: Array, distance: str, origin: Array | None) -> Array:
-    """Return unit vectors. One that is zero but for rounding has no direction, and stays zero."""
-    floor = 1e-13 * _squares(vectors)
-    if origin is not None:
-        vectors = vectors - origin
-    if distance == "correlation":
-        vectors = vectors - vectors.mean(axis=2, keepdims=True)
-    squares = _squares(vectors)
-    return np.asarray(vectors / np.sqrt(np.where(squares > floor, squares, np.inf))[:, :, None])
-
-
 def _distances(left: Array, right: Array, distance: str, origin: Array | None = None) -> Array:
+    """Return problems × left × right. All problems may share one `right`."""
     if distance == "euclidean":
         return np.asarray(np.sqrt(_squared_distances(left, right)[0]))
-    left, right = (_directions(vectors, distance, origin) for vectors in (left, right))
-    return np.asarray(1 - left @ right.swapaxes(1, 2))
-
-
-def _slack(distances: Array, distance: str) -> Array | float:
-    return _TIE * distances.max(axis=(1, 2), keepdims=True) if distance == "euclidean" else _TIE
+    floors = [1e-13 * _squares(vectors) for vectors in (left, right)]
+    if distance == "correlation":
+        left, right = (vectors - vectors.mean(axis=2, keepdims=True) for vectors in (left, right))
+        origin = None if origin is None else origin - origin.mean(axis=2, keepdims=True)
+    if origin is None:
+        products, squares = left @ right.swapaxes(1, 2), _squares(right)
+    else:
+        left, middle = left - origin, right.mean(axis=1, keepdims=True)
+        products = left @ (right - middle).swapaxes(1, 2) - left @ (origin - middle).swapaxes(1, 2)
+        squares = _squared_distances(origin, right)[0][:, 0]
+    # A vector that is zero but for rounding has no direction, and is as far from all as from any.
+    scales = [
+        np.where(lengths > floor, lengths, np.inf) ** -0.5
+        for lengths, floor in zip((_squares(left), squares), floors, strict=True)
+    ]
+    return np.asarray(1 - products * scales[0][:, :, None] * scales[1][:, None])
 
 
 class _Fold:
@@ -106,21 +109,25 @@ class _Fold:
 
     def standings(self, trained_on: Array | None = None, candidates: Any = None) -> Array:
         """Count each sample's rivals: nearer than its word, as near, and in all."""
+        margins, slack, rivals = self.margins(trained_on, candidates)
+        counted = (margins < -slack, np.abs(margins) <= slack, True)
+        return np.array([np.rint(rivals.sum(axis=2, where=which)) for which in counted])
+
+    def margins(
+        self, trained_on: Array | None = None, candidates: Any = None
+    ) -> tuple[Array, Array | float, Array]:
+        """Return how much farther each option is than the true word, a tie's width, and weights."""
         origin = None
         if trained_on is not None:
             origin = trained_on.mean(axis=1, dtype=np.float64).reshape(len(trained_on), 1, -1)
-        options, rivals = self.words, self.rivals
+        distances, rivals = _distances(self.queries, self.words, self.distance, origin), self.rivals
+        own = distances.diagonal(axis1=1, axis2=2)[:, :, None]
         if candidates is not None:
             others = self._checked(candidates)[None]
-            differ = ~_same(self.words, others, self.precision)
-            others = np.broadcast_to(others, (len(options), *others.shape[1:]))
-            options = np.concatenate([options, others], axis=1)
-            rivals = np.concatenate([np.zeros_like(rivals), differ], axis=2)
-        distances = _distances(self.queries, options, self.distance, origin)
-        margins = distances - distances.diagonal(axis1=1, axis2=2)[:, :, None]
-        slack = _slack(distances, self.distance)
-        counted = (margins < -slack, np.abs(margins) <= slack, True)
-        return np.array([np.rint(rivals.sum(axis=2, where=which)) for which in counted])
+            distances = _distances(self.queries, others, self.distance, origin)
+            rivals = ~_same(self.words, others, self.precision)
+        scale = distances.max(axis=(1, 2), keepdims=True) if self.distance == "euclidean" else 1.0
+        return distances - own, _TIE * scale, rivals
 
     def _checked(self, candidates: Any) -> Array:
         if self.encodes:
@@ -149,7 +156,7 @@ class _Fold:
 def _in_batches(add: Callable[..., Array], candidates: Any, *arrays: Array) -> Array:
     n_samples, n_features = arrays[0].shape[1], arrays[0][0, 0].size
     n_options = n_samples + (len(candidates) if np.ndim(candidates) else 0)
-    size = max(1, _BATCH // (n_options * (n_samples + n_features)))
+    size = max(1, _BATCH // (n_samples * (n_options + n_features)))
     starts = range(0, len(arrays[0]), size)
     return np.concatenate([add(*(array[i : i + size] for array in arrays)) for i in starts])
 
@@ -173,10 +180,9 @@ def match(
 
     def add(acts: Array, targets: Array) -> Array:
         fold = _Fold(acts, targets, distance, direction)
-        distances = _distances(fold.queries, fold.words, distance)
-        margins = distances - distances.diagonal(axis1=1, axis2=2)[:, :, None]
+        margins, slack, _ = fold.margins()
         margins = margins + margins.swapaxes(1, 2)
-        wins = np.where(np.abs(margins) <= _slack(distances, distance), 0.5, margins > 0)
+        wins = np.where(np.abs(margins) <= slack, 0.5, margins > 0)
         rivals = np.rint(fold.rivals.sum(axis=2))
         return fold.tally((wins * fold.rivals).sum(axis=2) / np.maximum(rivals, 1), rivals > 0)
 
@@ -234,7 +240,13 @@ def _ranks(
 ) -> dict[str, Array]:
     fold = _Fold(acts[None], targets[None], distance, direction)
     nearer, tied, rivals = fold.standings(trained_on[None], candidates)[:, 0]
-    return {"ranks": 1 + nearer + tied / 2, "n_candidates": 1 + rivals.astype(int)}
+    margins, slack, _ = fold.margins(trained_on[None], candidates)
+    margins, undecided = margins[0], np.ptp(margins, axis=2, keepdims=True) <= slack
+    return {
+        "ranks": 1 + nearer + tied / 2,
+        "n_candidates": 1 + rivals.astype(int),
+        "guesses": np.where(undecided.ravel(), -1, margins.argmin(axis=1)),
+    }
 
 
 def _mean(sums: Array) -> dict[str, Array]:
