@@ -1,7 +1,18 @@
 """Features of stimuli and spike trains, to serve as regressors."""
 
+from mvpa.prepare.gabor import GaborBank, gabor_bank, gabor_energy, pixels
 from mvpa.prepare.lags import lagged
+from mvpa.prepare.spikes import bin_spikes, coupling, history, spike_triggered_average, upsample
 
 __all__ = [
+    "GaborBank",
+    "bin_spikes",
+    "coupling",
+    "gabor_bank",
+    "gabor_energy",
+    "history",
     "lagged",
+    "pixels",
+    "spike_triggered_average",
+    "upsample",
 ]

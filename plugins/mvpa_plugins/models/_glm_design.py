@@ -1,0 +1,117 @@
+"""The GLM's design matrix, held so that products with it are quick and well conditioned."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mvpa import Array
+
+#: Designs with fewer values than this gain nothing from float32.
+_SMALL = 2**18
+#: Reciprocal condition numbers below which float32, and then float64, tell directions apart no more.
+_NEEDS_FLOAT64, _SINGULAR = 1e-6, 1e-12
+
+
+class Factor:
+    """The Cholesky factor of a matrix that was first scaled to a unit diagonal."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.scale = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1.0))
+        self.scaled = matrix / np.outer(self.scale, self.scale)
+        self.factor, failure = lapack.dpotrf(self.scaled)
+        self.exists = not failure
+
+    def reciprocal_condition(self) -> float:
+        """Return an estimate, which is 0 if there is no factor."""
+        norm = np.abs(self.scaled).sum(axis=0).max()
+        return float(lapack.dpocon(self.factor, norm)[0]) if self.exists else 0.0
+
+    def solve(self, right: Array) -> Array:
+        """Return the matrix's inverse times a vector or matrix."""
+        solution = lapack.dpotrs(self.factor, (right.T / self.scale).T)[0]
+        return np.asarray((solution.T / self.scale).T)
+
+
+class Design:
+    """The inputs less their means, followed by a column of ones.
+
+    Attributes
+    ----------
+    values : array, bins × (columns + 1)
+        float32 if the design is large and well conditioned, unless it must be `precise`.
+    scatter : array
+        ``values.T @ values``.
+    """
+
+    def __init__(self, inputs: Array, precise: bool) -> None:
+        self.inputs = inputs
+        n, p = inputs.shape
+        self.rows = max(2**17 // (p + 1), min(4 * p, 2048))
+        # Any point near the means will do, and a column that never varies becomes exactly zero.
+        probe = inputs[:: max(1, n // 256)]
+        self.origin = probe[0] + (probe - probe[0]).mean(axis=0)
+        self._fill(np.float64 if precise or inputs.size < _SMALL else np.float32)
+        self.well_conditioned = Factor(self.scatter).reciprocal_condition() > _NEEDS_FLOAT64
+        if not self.well_conditioned:
+            self.refine()
+
+    def _fill(self, dtype: type) -> None:
+        self.values: Array = np.empty((len(self.inputs), len(self.origin) + 1), dtype)
+        exact = np.result_type(dtype, self.inputs)
+        np.subtract(self.inputs, self.origin, out=self.values[:, :-1], dtype=exact)
+        self.values[:, -1] = 1
+        self.scatter = self.weighted_scatter(None)
+
+    def refine(self) -> bool:
+        """Change to float64, and return whether that was a change."""
+        coarse = self.values.dtype != np.float64
+        if coarse:
+            self._fill(np.float64)
+        return bool(coarse)
+
+    def weighted_scatter(self, weights: Array | None, precise: bool = False) -> Array:
+        """Return ``values.T @ diag(weights) @ values``, in pieces that stay in the cache."""
+        dtype = np.float64 if precise else self.values.dtype
+        # Weights next to zero would give subnormal products, which are very slow.
+        roots = None if weights is None else np.sqrt(np.maximum(weights, 1e-20)).astype(dtype)
+        total = np.zeros((self.values.shape[1],) * 2)
+        for start in range(0, len(self.values), self.rows):
+            block = self.values[start : start + self.rows]
+            if roots is not None:
+                block = block * roots[start : start + self.rows, None]
+            total += block.T @ block
+        return total
+
+    def forward(self, weights: Array) -> Array:
+        """Return ``values @ weights``."""
+        return np.asarray(self.values @ weights.astype(self.values.dtype), dtype=np.float64)
+
+    def back(self, residuals: Array) -> Array:
+        """Return ``values.T @ residuals``."""
+        return np.asarray(self.values.T @ residuals.astype(self.values.dtype), dtype=np.float64)
+
+    def uncentred(self, weights: Array) -> Array:
+        """Turn weights on `values` (first axis) into weights on the inputs and an intercept."""
+        return np.concatenate([weights[:-1], [weights[-1] - self.origin @ weights[:-1]]])
+
+    def pinned(self, precision: Array, variance: float) -> tuple[Array, Array]:
+        """Hold at zero the directions that neither the data nor the prior determine.
+
+        That leaves the fitted responses as they are. Returns the new precision, and a bool for
+        each weight that has a part in those directions.
+        """
+        none = np.zeros(len(precision), dtype=bool)
+        if self.well_conditioned:
+            return precision, none
+        factor = Factor(variance * self.scatter + precision)
+        if factor.reciprocal_condition() > _SINGULAR:
+            return precision, none
+        values, vectors = np.linalg.eigh(factor.scaled)
+        null = vectors[:, values < _SINGULAR * values[-1]]
+        moved = self.uncentred(null / factor.scale[:, None]) * factor.scale[:, None]
+        pins = null * factor.scale[:, None]
+        pins[-1] = 0
+        return precision + pins @ pins.T, np.linalg.norm(moved, axis=1) > 1e-4
+
+    def errors(self, covariance: Array) -> Array:
+        """Return the standard deviations of the `uncentred` weights."""
+        return np.asarray(np.sqrt(np.abs(np.diag(self.uncentred(self.uncentred(covariance).T)))))

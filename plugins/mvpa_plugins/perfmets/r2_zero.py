@@ -1,0 +1,26 @@
+"""``r2_zero``: 1 − Σ(y − ŷ)² / Σy², over all folds together and averaged over the outputs.
+
+It credits a model for the mean response too, so even a constant scores far above 0, and there is
+no chance level. Compare it with the model ``flat``. An output that is always 0 scores NaN.
+"""
+
+import numpy as np
+
+import mvpa
+from mvpa import Array
+from mvpa_plugins.perfmets.error import sum_squares
+
+
+def _r2_zero(sums: Array) -> dict[str, Array]:
+    errors, power = sums[:, 1], sums[:, 3]
+    scores = 1 - errors / np.where(power > 0, power, np.nan)
+    known = np.count_nonzero(power, axis=1)
+    mean = np.nansum(scores, axis=1) / np.where(known, known, np.nan)
+    return {"perf": mean, "output_perfs": scores}
+
+
+@mvpa.hookimpl
+def mvpa_perfmets() -> list[mvpa.Perfmet]:
+    """Offer ``r2_zero``."""
+    tally = mvpa.Tally(sum_squares, _r2_zero)
+    return [mvpa.Perfmet("r2_zero", tally.score, targets="continuous", pooled=True, tally=tally)]
