@@ -16,8 +16,9 @@ class Context:
     selectors : mapping from name to int array
         A value for each sample. `train` gets all the subject's selectors; `apply` gets only
         ``"runs"``, since blocks and items would give the test labels away.
-    confounds : mapping from name to array, samples × confounds
-        The subject's regressors of the kind ``"confounds"``, but for those under analysis.
+    confounds : mapping from name to float array
+        Each column of the subject's regressors of the kind ``"confounds"``, named
+        ``"regressors.column"``, but for those under analysis.
     mask : Mask or None
         The place of each feature, as long as the features are voxels.
     """
@@ -31,9 +32,10 @@ class Context:
         """Return the context of all a subject's samples, given the `Regressors` under analysis."""
         selectors = {name: s.data for name, s in subj.selectors.items() if not s.is_group}
         confounds = {
-            name: held.data.reshape(subj.n_samples, -1)
+            f"{name}.{column}": held.data[:, position]
             for name, held in subj.regressors.items()
             if held.kind == "confounds" and held is not analysed
+            for position, column in enumerate(held.names)
         }
         return cls(selectors | {"runs": subj.runs}, confounds, mask)
 

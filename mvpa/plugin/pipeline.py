@@ -29,13 +29,13 @@ class Pipeline:
     @property
     def needs_context(self) -> bool:
         """Whether a step asks for the design behind its inputs."""
-        return any(getattr(step, "needs_context", False) for step in self.steps)
+        return any(step.needs_context for step in self.steps)
 
     def informed(self, perfmet: Perfmet) -> Perfmet:
         """Tell a perfmet what the model's acts mean, if it asks and the user has not said."""
         if "acts_are" not in perfmet.defaults or "acts_are" in perfmet.settings:
             return perfmet
-        return perfmet.with_settings(acts_are=getattr(self.model, "acts_are", "scores"))
+        return perfmet.with_settings(acts_are=self.model.acts_are)
 
     def assign(self, values: Mapping[tuple[int, str], Any]) -> "Pipeline":
         """Return a copy with settings changed, each given by its stage's position and its name."""
@@ -137,7 +137,7 @@ def _context(inputs: Samples) -> Context | None:
 def train_step(step: Step, inputs: Samples, targets: Array | None) -> Any:
     """Return a step's scratchpad."""
     seen = targets.copy() if step.reads_targets and targets is not None else None
-    extra = [_context(inputs) or Context()] if getattr(step, "needs_context", False) else []
+    extra = [_context(inputs) or Context()] if step.needs_context else []
     return step.call(step.train, handed(step, inputs), seen, *extra, **step.settings)
 
 
@@ -145,11 +145,7 @@ def apply_steps(steps: Sequence[Step], scratchpads: Sequence[Any], inputs: Sampl
     """Pass inputs through trained steps."""
     for step, scratchpad in zip(steps, scratchpads, strict=True):
         context = _context(inputs)
-        extra = (
-            [(context or Context()).without_labels()]
-            if getattr(step, "needs_context", False)
-            else []
-        )
+        extra = [(context or Context()).without_labels()] if step.needs_context else []
         outputs = np.asarray(step.call(step.apply, handed(step, inputs), scratchpad, *extra))
         if outputs.ndim < 2 or len(outputs) != len(inputs):
             raise step.fault(f"turned {len(inputs)} samples into an array shaped {outputs.shape}.")
