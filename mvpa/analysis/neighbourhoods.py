@@ -7,11 +7,35 @@ import numpy as np
 from scipy import sparse
 
 from mvpa.runtime.workers import slices
-from mvpa.subject.errors import InputError
+from mvpa.subject.errors import InputError, warn
+from mvpa.subject.images import Grid, as_mask
 from mvpa.subject.objects import Array, Mask
+from mvpa.subject.subject import Subject
 
 #: All spheres together may hold this many voxels, at five bytes each.
 MOST_MEMBERS = 4 * 10**8
+
+
+def centres_in(subj: Subject, mask: Mask, centres: Any) -> tuple[Array, list[str]]:
+    """Return the positions, among the mask's voxels, of a user's centres; and any warning."""
+    if centres is None:
+        return np.arange(mask.n_voxels), []
+    if isinstance(centres, list | tuple | np.ndarray) and np.ndim(centres) < 3:
+        inside, outside = np.asarray(centres), 0
+        if inside.dtype != bool or inside.shape != (mask.n_voxels,):
+            raise InputError(
+                f"centres must be a mask, or True or False for each of the {mask.n_voxels} voxels; "
+                f"not {inside.dtype} values shaped {inside.shape}."
+            )
+    else:
+        named = subj.masks.get(centres, centres) if isinstance(centres, str) else centres
+        region = as_mask(named, Grid.of(mask))
+        inside = region.data[mask.data]
+        outside = region.n_voxels - int(inside.sum())
+    if not inside.any():
+        raise InputError("None of the centres is among the pattern's voxels.")
+    note = f"{outside:,} of the centres lie outside the pattern's voxels, and are not scored."
+    return np.flatnonzero(inside), [warn(note)] if outside else []
 
 
 def spheres(mask: Mask, radius: float, centres: Array | None = None) -> Any:
