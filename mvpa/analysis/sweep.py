@@ -1,12 +1,13 @@
 """Cut a searchlight into short tasks, and spread them over threads, processes or a cluster."""
 
+import itertools
 import os
 import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,30 +77,22 @@ class Sweep:
             range(first + part.start, first + part.stop)
             for part in batches(count - 1, min(most, self._most_scrambles()))
         ]
-        drawn = Drawn(self.tuner.problem, scrambles, ranges[0])
-        done, size, seconds, declared = self._try_out(drawn, ranges[0])
+        draw = lru_cache(maxsize=4)(partial(Drawn, self.tuner.problem, scrambles))
+        done, size, seconds, declared = self._try_out(draw(ranges[0]), ranges[0])
         yield from done
-        n_centres = len(self.voxels)
-        start, stop = (done[0].centres.start, done[-1].centres.stop) if done else (0, 0)
+        n_centres, start, stop = len(self.voxels), done[0].centres.start, done[-1].centres.stop
         after = [slice(stop + s.start, stop + s.stop) for s in slices(n_centres - stop, size)]
-        opening, parts = [*slices(start, size), *after], slices(n_centres, size)
-        n_tasks = len(opening) + len(parts) * (len(ranges) - 1)
+        places = [(ranges[0], part) for part in [*slices(start, size), *after]]
+        places += itertools.product(ranges[1:], slices(n_centres, size))
 
-        def places() -> Iterator[tuple[range, slice]]:
-            for numbers in ranges:
-                yield from ((numbers, s) for s in (opening if numbers is ranges[0] else parts))
+        def chunk(number: int) -> Chunk:
+            numbers, part = places[number]
+            return self._chunk(draw(numbers), part)
 
-        def chunks() -> Iterator[Chunk]:
-            latest, current = ranges[0], drawn
-            for numbers, part in places():
-                if numbers is not latest:
-                    latest, current = numbers, Drawn(self.tuner.problem, scrambles, numbers)
-                yield self._chunk(current, part)
-
-        work = _spread(chunks(), n_tasks, self.n_jobs, declared, seconds * n_tasks)
+        work = _spread(chunk, len(places), self.n_jobs, declared, seconds * len(places))
         with closing(work):
-            shown = progress(work, n_tasks, "Searchlight")
-            for scores, (numbers, part) in zip(shown, places(), strict=True):
+            shown = progress(work, len(places), "Searchlight")
+            for scores, (numbers, part) in zip(shown, places, strict=True):
                 yield Tile(numbers, part, scores.swapaxes(1, 2))
 
     def _chunk(self, drawn: Drawn, part: slice) -> Chunk:
@@ -170,8 +163,8 @@ class Sweep:
 
 
 def _spread(
-    chunks: Iterator[Chunk], n_tasks: int, n_jobs: int | None, declared: bool, seconds: float
-) -> Any:
+    chunk: Callable[[int], Chunk], n_tasks: int, n_jobs: int | None, declared: bool, seconds: float
+) -> Generator[Array, None, None]:
     """Yield each chunk's scores, in order.
 
     Declared paths leave Python's lock free and run in threads; the plain loop needs processes.
@@ -183,8 +176,9 @@ def _spread(
     workers = count_workers(n_jobs)
     if not chosen and (declared or workers == 1 or seconds < PROCESS_SECONDS):
         workers = workers_within_memory(n_jobs, 4 * TASK_BYTES, 0) if declared else 1
-        tasks: Any = _Counted(chunks, n_tasks)
-        yield from (scores for scores, _ in in_threads(score_chunk, tasks, workers))
+        # A lone task must not get BLAS's threads, or its rounding would differ.
+        with serial_blas():
+            yield from in_threads(lambda i: score_chunk(chunk(i))[0], range(n_tasks), workers)
         return
     parallel = joblib.Parallel(
         (n_jobs or chosen_jobs or -1) if chosen else workers,
@@ -194,7 +188,7 @@ def _spread(
     )
     task = joblib.delayed(partial(_elsewhere, os.getpid()))
     try:
-        for scores, caught in parallel(task(chunk.packed()) for chunk in chunks):
+        for scores, caught in parallel(task(chunk(i).packed()) for i in range(n_tasks)):
             for message, category in caught.items():
                 warnings.warn(message, category, stacklevel=1)
             yield scores
@@ -203,22 +197,6 @@ def _spread(
             "The model or a perfmet cannot be pickled, so other processes cannot run it. "
             "Give n_jobs=1."
         ) from error
-
-
-class _Counted:
-    """Tasks that are made as they are needed, and whose number is known."""
-
-    def __init__(self, chunks: Iterator[Chunk], count: int) -> None:
-        self.chunks, self.count = chunks, count
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[Chunk]:
-        return self.chunks
-
-    def __getitem__(self, index: int) -> Chunk:
-        return next(self.chunks)
 
 
 def _elsewhere(home: int, chunk: Chunk) -> tuple[Array, dict[str, type[Warning]]]:

@@ -17,38 +17,56 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
+from mvpa_plugins.models import linear_spheres
 from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
 
 _MOST_SHRINKAGE = 0.999
 
 
-def ledoit_wolf(trace: Any, squares: Any, fourth_powers: Any, n: int, p: Any) -> Any:
-    """Return Ledoit and Wolf's shrinkage from tr K, ‖K‖² and ΣK_ii² of the centred Gram matrix."""
-    norm = squares / n**2
-    spread = np.maximum(n * (norm - (trace / n) ** 2 / p), 1e-300)
-    return np.clip(fourth_powers / n - norm, 1e-6 * spread, spread) / spread
+def penalty(
+    trace: float, squares: float, fourth: float, n: int, p: int, shrinkage: float, n_classes: int
+) -> float:
+    """Return α, given tr K, ‖K‖² and ΣK_ii² of the centred Gram matrix.
+
+    A negative `shrinkage` asks for Ledoit and Wolf's. The searchlight compiles this function.
+    """
+    if trace <= 0:
+        return 1.0
+    factor = 1
+    if shrinkage < 0:
+        norm = squares / n**2
+        spread = max(n * (norm - (trace / n) ** 2 / p), 1e-300)
+        shrinkage = max(fourth / n - norm, 1e-6 * spread)
+        shrinkage = min(shrinkage, spread) / spread
+        # The estimate suits the covariance itself; classification does better with more.
+        factor = n_classes
+    shrinkage = min(shrinkage, _MOST_SHRINKAGE)
+    return factor * trace / p * shrinkage / (1 - shrinkage)
+
+
+def _checked(shrinkage: Any) -> float:
+    if isinstance(shrinkage, str):
+        mvpa.check_option("shrinkage", shrinkage, ["auto"])
+        return -1.0
+    if not (isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1):
+        raise mvpa.InputError(f'lda\'s shrinkage must be "auto" or from 0 to 1, not {shrinkage!r}.')
+    return float(shrinkage)
 
 
 def _penalty(system: RidgeSystem, shrinkage: Any, n_classes: int) -> float:
-    (n, p), matrix = system.inputs.shape, system.matrix
-    trace, factor = matrix.trace(), 1
-    if isinstance(shrinkage, str):
-        mvpa.check_option("shrinkage", shrinkage, ["auto"])
+    (n, p), matrix, shrinkage = system.inputs.shape, system.matrix, _checked(shrinkage)
+    if shrinkage == 0 and n - n_classes < p:
+        raise mvpa.InputError(f"lda needs some shrinkage for {n} samples of {p} features.")
+    squares = fourth = 0.0
+    if shrinkage < 0:
         if system.wide:
             norms = matrix.diagonal()
         else:
             rows = system.inputs.shifted()
             rows -= system.inputs.mean() - system.inputs.origin
             norms = np.einsum("ij,ij->i", rows, rows).astype(np.float64)
-        # The estimate suits the covariance itself; classification does better with more.
-        factor = n_classes
-        shrinkage = ledoit_wolf(trace, np.vdot(matrix, matrix), norms @ norms, n, p)
-    elif not (isinstance(shrinkage, Real) and 0 <= float(shrinkage) <= 1):
-        raise mvpa.InputError(f'lda\'s shrinkage must be "auto" or from 0 to 1, not {shrinkage!r}.')
-    shrinkage = min(shrinkage, _MOST_SHRINKAGE)
-    if shrinkage == 0 and n - n_classes < p:
-        raise mvpa.InputError(f"lda needs some shrinkage for {n} samples of {p} features.")
-    return float(factor * trace / p * shrinkage / (1 - shrinkage)) if trace > 0 else 1.0
+        squares, fourth = float(np.vdot(matrix, matrix)), float(norms @ norms)
+    return penalty(float(matrix.trace()), squares, fourth, n, p, shrinkage, n_classes)
 
 
 def _last_step(
@@ -136,6 +154,22 @@ def smoother(
     return mvpa.Hat(right, left, partial(_finish, system, prior))
 
 
+def batch(
+    spheres: mvpa.Batch,
+    *,
+    shrinkage: float | str = "auto",
+    scale: str | None = None,
+    prior: str = "uniform",
+) -> Array | None:
+    """Cross-validate many spheres and scrambles."""
+    mvpa.check_option("prior", prior, ["uniform", "empirical"])
+    value, fewest = _checked(shrinkage), min(len(fit) for fit, _ in spheres.splits)
+    singular = value == 0 and fewest - spheres.n_outputs < np.diff(spheres.starts).max()
+    if scale is not None or singular:
+        return None
+    return linear_spheres.discriminate(spheres, value, prior == "empirical")
+
+
 def shrinkages(inputs: Any, targets: Array, **settings: Any) -> list[float]:
     """Return the values to tune over, the strongest first."""
     return [0.999, 0.99, 0.95, 0.9, 0.75, 0.5, 0.25, 0.1, 0.03, 0.01]
@@ -153,6 +187,9 @@ def mvpa_models() -> list[mvpa.Model]:
             acts_are="logits",
             inner_products=True,
             smoother=smoother,
+            batch=batch,
+            batch_scrambles=linear_spheres.SCRAMBLES,
+            batch_spheres=linear_spheres.LANES,
             path=mvpa.Path("shrinkage", shrinkages),
         )
     ]
