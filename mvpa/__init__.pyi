@@ -65,6 +65,7 @@ from .prepare.nuisance import regress_confounds as regress_confounds
 from .prepare.runs import detrend_runs as detrend_runs
 from .prepare.runs import zscore_runs as zscore_runs
 from .prepare.smooth import smooth as smooth
+from .runtime.workers import side_by_side as side_by_side
 from .subject.concatenate import concatenate as concatenate
 from .subject.errors import AnalysisWarning as AnalysisWarning
 from .subject.errors import InputError as InputError

@@ -108,7 +108,9 @@ class SearchlightResults:
         maps = {self.perfmet: self.scores, **self._maps()}
         check_option("map", name, maps)
         if maps[name] is None:
-            raise InputError(f"There is no map of {name}. Run the searchlight with {_TESTS[name]}=.")
+            raise InputError(
+                f"There is no map of {name}. Run the searchlight with {_TESTS[name]}=."
+            )
         return self.mask.to_nifti(maps[name])
 
     def to_frame(self) -> Any:

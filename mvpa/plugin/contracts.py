@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 
 from mvpa.plugin.declarations import Evidence, Hat, Path, Shuffle, Tally
+from mvpa.plugin.princeton import PrincetonPair
 from mvpa.subject.errors import InputError, PluginError, check_option
 from mvpa.subject.objects import Array
 
@@ -146,8 +147,6 @@ class Model(Plugin):
         as a dict and returns the scratchpad. ``test(testpats, testtargs, scratchpad)`` returns
         acts and the scratchpad; its `testtargs` has the right shape, and holds NaN.
         """
-        from mvpa.plugin.princeton import PrincetonPair
-
         pair = PrincetonPair(train, test)
         name = name or getattr(train, "__name__", "ported").removeprefix("train_")
         return cls(name, pair.train, pair.test)

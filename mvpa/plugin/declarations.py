@@ -145,7 +145,8 @@ class Tally:
     ----------
     add : callable
         Takes the perfmet's own arguments, each array with a first axis of problems, and returns
-        float sums with that first axis. Adding those of two folds gives those of both together.
+        float sums with that first axis. For a pooled perfmet, adding those of two folds gives
+        those of both together.
     finish : callable
         ``finish(sums)`` returns ``"perf"``, one for each problem, and perhaps ``"output_perfs"``.
     squares : bool

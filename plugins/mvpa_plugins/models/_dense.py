@@ -12,7 +12,10 @@ import numpy as np
 from mvpa import Array
 from mvpa_plugins.models._lanes import full, load, spread, store
 
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
+#: Decorators for functions that Python calls, and for those that only other kernels call.
+kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
+inner: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 
 
 @numba.njit(inline="always")
@@ -21,13 +24,13 @@ def padded(size: int, multiple: int) -> int:
     return (size + multiple - 1) // multiple * multiple
 
 
-@kernel
+@inner
 def blank(n_rows: int, n_columns: int) -> Array:
     """Return zeros whose rows are an odd number of cache lines, so that a column stays cached."""
     return np.zeros((n_rows, padded(n_columns, 8) | 8))
 
 
-@kernel
+@inner
 def add_products(out: Array, size: int, rows: Array, chosen: Array, sign: float) -> None:
     """Add ``sign * rows[chosen].T @ rows[chosen]`` to the first `size` rows and columns."""
     width, step, factor = out.shape[1], rows.shape[1], full(out, sign)
@@ -50,7 +53,7 @@ def add_products(out: Array, size: int, rows: Array, chosen: Array, sign: float)
                 store(out, at + 3 * width, load(out, at + 3 * width) + factor * d)
 
 
-@kernel
+@inner
 def mirror(matrix: Array, first: int, size: int) -> None:
     """Copy the upper triangle of a block on the diagonal to its lower one."""
     block = matrix[first:, first:]
@@ -59,7 +62,7 @@ def mirror(matrix: Array, first: int, size: int) -> None:
             block[i, j] = block[j, i]
 
 
-@kernel
+@inner
 def eliminate(
     matrix: Array, n_pivots: int, n_rows: int, first: int, size: int, identity: bool
 ) -> float:

@@ -39,7 +39,9 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, count: int
 
 
 def _repeated(builder: Any, scalar: Any, count: int) -> Any:
-    lone = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, ir.IntType(32)(0))
+    lone = builder.insert_element(
+        ir.VectorType(scalar.type, count)(None), scalar, ir.IntType(32)(0)
+    )
     return builder.shuffle_vector(lone, lone, ir.VectorType(ir.IntType(32), count)(None))
 
 
@@ -86,7 +88,9 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
         pointer, value = _pointer(context, builder, signature, values, vector.count), values[2]
         if array.dtype != vector.dtype:
             value = builder.fptosi(value, ir.VectorType(ir.IntType(32), vector.count))
-            value = builder.trunc(value, ir.VectorType(context.get_data_type(array.dtype), vector.count))
+            value = builder.trunc(
+                value, ir.VectorType(context.get_data_type(array.dtype), vector.count)
+            )
         builder.store(value, pointer, align=1)
 
     return types.void(array, position, vector), build

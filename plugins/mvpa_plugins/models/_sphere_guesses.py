@@ -8,11 +8,11 @@ scrambles × columns: the class that a column counts towards, or −1.
 import numpy as np
 
 from mvpa import Array
-from mvpa_plugins.models._dense import kernel
+from mvpa_plugins.models._dense import inner, kernel
 from mvpa_plugins.models._lanes import full, if_greater, load, store
 
 
-@kernel
+@inner
 def _by_class(classes: Array, totals: Array, n_classes: int, lanes: int) -> tuple[Array, ...]:
     """Sort the columns that train by class; return their places in a row, bounds and counts."""
     n_scrambles, n_columns = classes.shape
@@ -112,7 +112,11 @@ def last_step(
                     store(within, (d * k + c) * lanes, zero)
                     for j in range(k):
                         at = (d * k + j) * lanes
-                        store(within, at, load(within, at) - factor * load(within, (c * k + j) * lanes))
+                        store(
+                            within,
+                            at,
+                            load(within, at) - factor * load(within, (c * k + j) * lanes),
+                        )
         for c in range(k):
             constant = full(hat, -np.inf)
             if counts[r, c]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from mvpa import Array
 from mvpa_plugins.models import lda
-from mvpa_plugins.models._dense import add_products, blank, eliminate, kernel, mirror, padded
+from mvpa_plugins.models._dense import add_products, blank, eliminate, inner, kernel, mirror, padded
 from mvpa_plugins.models._lanes import full, store
 
 #: Pivots that keep less of their diagonal value than this are left to the plain loop.
@@ -58,7 +58,7 @@ class Penalty(NamedTuple):
 
 
 @kernel
-def _gather(inputs: Array, members: Array, centre: bool) -> Array:
+def gather(inputs: Array, members: Array, centre: bool) -> Array:
     """Return a sphere's voxels × samples. Centring on all samples only keeps the digits."""
     n = inputs.shape[1]
     rows = blank(len(members), n)
@@ -74,7 +74,7 @@ def _gather(inputs: Array, members: Array, centre: bool) -> Array:
     return rows
 
 
-@kernel
+@inner
 def _products(rows: Array, size: int) -> tuple[Array, float]:
     """Return ``rows.T @ rows`` and its trace."""
     products, every = blank(padded(size, 8), size), np.empty(len(rows), np.uint32)
@@ -96,7 +96,7 @@ def _layout(rank: int, n_test: int, n_columns: int) -> tuple[int, int, int]:
     return tests, basis, basis + padded(n_columns, 8)
 
 
-@kernel
+@inner
 def _room(rank: int, design: Design, residuals: bool) -> Array:
     """Return space for any fold's bordered matrix."""
     most = 0
@@ -106,7 +106,7 @@ def _room(rank: int, design: Design, residuals: bool) -> Array:
     return blank(size if residuals else basis, size)
 
 
-@kernel
+@inner
 def _clear(matrix: Array, rank: int) -> None:
     """Zero the upper triangle, and give the padding pivots of its own."""
     n_rows, width = matrix.shape
@@ -117,8 +117,10 @@ def _clear(matrix: Array, rank: int) -> None:
         matrix[i, i] = 1.0
 
 
-@kernel
-def _solve(matrix: Array, rank: int, offset: Array, hat: Array, residual: Array, scale: float) -> float:
+@inner
+def _solve(
+    matrix: Array, rank: int, offset: Array, hat: Array, residual: Array, scale: float
+) -> float:
     """Eliminate a bordered matrix and copy its corner out; `residual` may be empty."""
     n_test, n_columns = hat.shape
     tests, basis, size = _layout(rank, n_test, n_columns)
@@ -135,7 +137,7 @@ def _solve(matrix: Array, rank: int, offset: Array, hat: Array, residual: Array,
     return float(health)
 
 
-@kernel
+@inner
 def _penalise(
     matrix: Array, rank: int, penalty: Penalty, fourth: float, n: int, p: int, whole: float
 ) -> float:
@@ -159,11 +161,11 @@ def _penalise(
 
 @kernel
 def in_samples(
-    inputs: Array, members: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
 ) -> float:
     """Fill one sphere's hats and residuals from its Gram matrix; return the least health."""
-    n_all, n_columns, done, health = inputs.shape[1], hats.shape[1], 0, 1.0
-    gram, whole = _products(_gather(inputs, members, penalty.centre), n_all)
+    n_all, n_columns, done, health = design.order.shape[1], hats.shape[1], 0, 1.0
+    gram, whole = _products(voxels, n_all)
     most = 0
     for n in design.n_train:
         most = max(most, n)
@@ -197,7 +199,7 @@ def in_samples(
                 row[j] = -share * totals[j]
             for j in range(design.columns.shape[1]):
                 row[design.columns[order[i], j]] += design.weights[order[i], j]
-        alpha = _penalise(matrix, n, penalty, fourth, n, len(members), whole)
+        alpha = _penalise(matrix, n, penalty, fourth, n, len(voxels), whole)
         for i in range(n):
             row = matrix[i, i:n]
             for j in range(len(row)):
@@ -216,11 +218,12 @@ def in_samples(
 
 @kernel
 def in_voxels(
-    inputs: Array, members: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
 ) -> float:
     """Fill one sphere's hats and residuals from its scatter; return the least health."""
-    n_all, p, n_columns, done, health = inputs.shape[1], len(members), hats.shape[1], 0, 1.0
-    voxels, rows = _gather(inputs, members, penalty.centre), blank(n_all, p)
+    n_all, p, n_columns = design.order.shape[1], len(voxels), hats.shape[1]
+    done, health = 0, 1.0
+    rows = blank(n_all, p)
     for i in range(n_all):
         for j in range(p):
             rows[i, j] = voxels[j, i]
@@ -271,11 +274,11 @@ def in_voxels(
 
 @kernel
 def by_one_inverse(
-    inputs: Array, members: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
 ) -> float:
     """Fill one sphere's hats for ridge, whose penalty all folds share; return the least health."""
-    n_all, n_columns, done = inputs.shape[1], hats.shape[1], 0
-    gram, whole = _products(_gather(inputs, members, penalty.centre), n_all)
+    n_all, n_columns, done = design.order.shape[1], hats.shape[1], 0
+    gram, whole = _products(voxels, n_all)
     half, fill = padded(n_all, 8), penalty.centre * whole / n_all**2
     big = blank(2 * half, 2 * half)
     for i in range(n_all):

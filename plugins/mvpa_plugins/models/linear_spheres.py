@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 LANES, SCRAMBLES = 16, 2048
 #: The hats and residuals of the folds in hand take about this many bytes at most.
 _BYTES = 24 * 2**20
-#: LDA's residuals grow with the square of the basis. Beyond this, few scrambles at a time do better.
+#: LDA's residuals grow as the square of the basis. Past this, a few scrambles at a time do better.
 _MOST_GROUPS, _FEW_COLUMNS = 320, 64
 #: float32 serves LDA's last step as long as every pivot keeps this share of its class's count.
 _HEALTHY = 5e-3
@@ -80,7 +80,9 @@ def _designs(batch: mvpa.Batch, basis: _Basis, residuals: bool) -> list["Design"
     order = np.argsort(roles, axis=1, kind="stable").astype(np.uint32)
     n_train, n_test = (roles == 0).sum(axis=1), (roles == 1).sum(axis=1)
     fold_bytes = 8 * LANES * basis.size * (n_test.max() + residuals * basis.size)
-    lots = np.array_split(np.arange(len(roles)), min(len(roles), 1 + len(roles) * fold_bytes // _BYTES))
+    lots = np.array_split(
+        np.arange(len(roles)), min(len(roles), 1 + len(roles) * fold_bytes // _BYTES)
+    )
     return [
         Design(order[lot], n_train[lot], n_test[lot], basis.columns, basis.weights, totals[lot])
         for lot in lots
@@ -102,7 +104,9 @@ def _ways(design: "Design", sizes: Array, ridge: bool) -> Array:
     folds, train, test = len(design.order), design.n_train.mean(), design.n_test.mean()
 
     def solves(rank: Any) -> Any:
-        return folds * rank * (rank**2 / 3 + rank * (test + m + 24) + m * (2 * test + m * (not ridge)))
+        return (
+            folds * rank * (rank**2 / 3 + rank * (test + m + 24) + m * (2 * test + m * (not ridge)))
+        )
 
     voxels = p * p * (n + folds * min(train, n - train)) + solves(p) + 12 * folds * train * p
     costs = [voxels, n * n * p + solves(train)]
@@ -131,9 +135,10 @@ def _solved(
         for group, first in enumerate(range(0, len(sizes), LANES)):
             for lane, sphere in enumerate(range(first, min(first + LANES, len(sizes)))):
                 members = batch.members[batch.starts[sphere] : batch.starts[sphere + 1]]
+                voxels = systems.gather(batch.inputs, members, centre)
                 arrays = hats[..., lane], residuals[..., lane]
                 for way in ways[sphere]:
-                    health = solvers[way](batch.inputs, members, design, penalty, *arrays)
+                    health = solvers[way](voxels, design, penalty, *arrays)
                     if health >= systems.LEAST_HEALTH:
                         break
                 else:
@@ -183,9 +188,10 @@ def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> A
     votes = _guesses_serve(batch) and basis.mixing is not None
     answers = _room(batch, votes)
     try:
-        for group, done, design, hats, _ in _solved(batch, designs, float(alpha), 0, bool(intercept)):
+        for group, done, design, hats, _ in _solved(
+            batch, designs, float(alpha), 0, bool(intercept)
+        ):
             if votes:
-                # Each guess's columns add up to the same total, so only their spread needs digits.
                 narrow = hats.astype(np.float32)
                 for fold, rows, tested in _folds(design, done):
                     arrays = narrow[rows], basis.classes, design.totals[fold]
@@ -215,7 +221,9 @@ def discriminate(batch: mvpa.Batch, shrinkage: float, empirical: bool) -> Array 
     answers = _room(batch, _guesses_serve(batch))
     quick = _guesses_serve(batch) and basis.mixing is not None
     try:
-        for group, done, design, hats, residuals in _solved(batch, designs, shrinkage, batch.n_outputs, True):
+        for group, done, design, hats, residuals in _solved(
+            batch, designs, shrinkage, batch.n_outputs, True
+        ):
             for fold, rows, tested in _folds(design, done):
                 arrays = hats[rows], residuals[fold], basis.classes, design.totals[fold]
                 _finish(*arrays, batch.n_outputs, empirical, quick, answers[group, tested])
