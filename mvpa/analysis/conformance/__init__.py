@@ -1,0 +1,1 @@
+"""The checks behind `check_plugin`, a module for each kind of plugin."""
