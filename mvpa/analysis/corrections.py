@@ -110,3 +110,19 @@ def tfce(maps: Array, neighbours: Array) -> Array:
         voxels = voxels[np.argsort(-row[voxels])]
         out[voxels] = enhance(voxels, row[voxels].astype(np.float64), neighbours)
     return enhanced
+
+
+def standardised_max_p(merits: Array) -> Array:
+    """Correct for unlike tests, given (1 + scrambles) × tests scores with the truth first.
+
+    Each test's scores are standardised before the maximum is taken, so that one with a wide null
+    cannot drown the others. The truth is among the rows that do so, which keeps the test exact.
+    """
+    known = np.isfinite(merits)
+    counts = known.sum(axis=0).clip(min=1)
+    centred = np.where(known, merits - np.where(known, merits, 0).sum(axis=0) / counts, 0)
+    spread = np.sqrt((centred**2).sum(axis=0) / counts)
+    flat = spread <= 1e-9 * np.where(known, np.abs(merits), 0).max(axis=0)
+    z = np.where(known, centred / np.where(flat, np.inf, spread), merits)
+    tested = ~np.isnan(z[0])
+    return max_statistic_p(z[0] - 1e-7, z[1:, tested].max(axis=1, initial=-np.inf))

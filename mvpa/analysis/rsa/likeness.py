@@ -1,0 +1,140 @@
+"""Correlate dissimilarities with a model's, as it stands and with its conditions permuted."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+from mvpa.subject.blocks import combine
+from mvpa.subject.errors import InputError, check_count, check_option, warn
+from mvpa.subject.objects import Array
+from mvpa.validation.scrambles import fingerprints
+
+METHODS = ("spearman", "pearson", "rho-a")
+
+
+def standardised(rows: Array, method: str) -> Array:
+    """Transform rows of dissimilarities so that the product of two is their likeness."""
+    n = rows.shape[1]
+    centred = rows - rows.mean(axis=1, keepdims=True) if method == "pearson" else _ranks(rows)
+    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    if method == "rho-a":
+        lengths[:] = np.sqrt((n**3 - n) / 12)
+    # A row that is flat, or holds NaN, is like nothing.
+    centred /= np.where(np.ptp(rows, axis=1) > 0, lengths, np.nan)[:, None]
+    return np.asarray(centred)
+
+
+def _ranks(rows: Array) -> Array:
+    """Return centred ranks. Only rows with ties need SciPy's slower averaging of them."""
+    n = rows.shape[1]
+    order = rows.argsort(axis=1) + n * np.arange(len(rows))[:, None]
+    ranks = np.empty(rows.shape)
+    ranks.ravel()[order] = np.arange(n) - (n - 1) / 2
+    ordered = rows.take(order)
+    if (tied := (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).any():
+        from scipy.stats import rankdata
+
+        ranks[tied] = rankdata(rows[tied], axis=1) - (n + 1) / 2
+    return ranks
+
+
+class Orders:
+    """The true order of the conditions, as number 0, and permutations of it.
+
+    Conditions are exchanged only within strata, and only where that maps the measured pairs onto
+    themselves. If there are few such orders, all are taken.
+
+    Parameters
+    ----------
+    measured : bool array, pairs
+    strata : int array or None, conditions
+    """
+
+    def __init__(self, measured: Array, strata: Array | None, permutations: int, seed: int) -> None:
+        permutations, seed = check_count("permutations", permutations), check_count("seed", seed)
+        lost = squareform(~measured)
+        n = len(lost)
+        # Two conditions may swap if they lack the same pairs, with or without their own.
+        apart, together = fingerprints(lost), fingerprints(lost | np.eye(n, dtype=bool))
+        groups = np.where(np.bincount(apart)[apart] > 1, apart, n + together)
+        groups = groups if strata is None else combine(groups, strata)
+        sets = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+        self.exact = math.prod(math.factorial(len(one)) for one in sets) <= permutations + 1
+        if self.exact:
+            every = itertools.product(*(itertools.permutations(one.tolist()) for one in sets))
+            drawn = np.array([sum(parts, ()) for parts in every])
+        else:
+            rng = np.random.default_rng(seed)
+            drawn = np.hstack(
+                [rng.permuted(np.tile(one, (permutations, 1)), axis=1) for one in sets]
+            )
+            drawn = np.vstack([np.concatenate(sets), drawn])
+        self.orders = drawn[:, np.argsort(np.concatenate(sets))]
+        self.description = "the conditions changed places" + (
+            f" within {len(sets)} sets that were measured alike" if len(sets) > 1 else ""
+        )
+        self.measured = measured
+        self._ends = [ends[measured] for ends in np.triu_indices(n, 1)]
+        self._positions = squareform(np.cumsum(measured) - 1).astype(np.int32).ravel()
+
+    def __len__(self) -> int:
+        return len(self.orders)
+
+    def moves(self, numbers: slice) -> Array:
+        """Return, for some orders, the measured pair that takes the place of each."""
+        orders, (first, second) = self.orders[numbers].astype(np.int32), self._ends
+        places = (orders * orders.shape[1]).take(first, axis=1) + orders.take(second, axis=1)
+        return np.asarray(self._positions.take(places))
+
+
+class Likeness:
+    """Scores dissimilarities against one model. A pair that the model lacks is left out."""
+
+    def __init__(self, model: Array, name: str, orders: Orders, method: str) -> None:
+        check_option("method", method, METHODS)
+        self.model, self.orders, self.method = model[orders.measured], orders, method
+        known = ~np.isnan(self.model)
+        if known.sum() < 3 or not np.ptp(self.model[known]) > 0:
+            raise InputError(
+                f"The model {name!r} must differ among three measured pairs of conditions or more."
+            )
+        self.model[known] = standardised(self.model[None, known], method)[0]
+        self._unchanged = 0
+
+    def under(self, numbers: slice) -> Callable[[Array], Array]:
+        """Return the function from RDMs × measured pairs to scores, orders × RDMs."""
+        models, method = self.model.take(self.orders.moves(numbers)), self.method
+        lost = np.isnan(self.model)
+        same = (
+            (models == self.model) | (np.isnan(models) & lost)
+            if lost.any()
+            else models == self.model
+        )
+        self._unchanged += int(same.all(axis=1).sum())
+
+        def score(rows: Array) -> Array:
+            if lost.any():
+                each = zip(models, ~np.isnan(models), strict=True)
+                scores = np.array([standardised(rows[:, at], method) @ m[at] for m, at in each])
+            else:
+                scores = models @ standardised(rows, method).T
+            # Orders that give the same score must tie, even at 0.
+            return np.asarray(np.round(scores, 12, out=scores))
+
+        return score
+
+    @property
+    def smallest_p(self) -> float:
+        """The share of the orders that leave the model as it is, once each has been scored."""
+        return self._unchanged / len(self.orders)
+
+
+def cautions(name: str, smallest_p: float) -> list[str]:
+    """Warn if a model cannot reach significance."""
+    if smallest_p <= 0.05:
+        return []
+    few = f"So few orders of the conditions change the model {name!r}"
+    return [warn(f"{few} that p cannot fall below {smallest_p:.2g}. Test it across subjects.")]
