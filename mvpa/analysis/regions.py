@@ -194,7 +194,8 @@ def regions(
     notes = [warn(f"Left out, having no voxel in the pattern: {listed(empty)}.")] if empty else []
     if hasattr(folds := options.get("folds"), "split"):
         # A splitter that shuffles without a seed would give each region other folds.
-        first = cross_validate(subj, model, pattern=pattern, mask=insides[names[0]], **options)
+        once = options | {"permutations": 0}
+        first = cross_validate(subj, model, pattern=pattern, mask=insides[names[0]], **once)
         assert first.problem is not None
         options["folds"] = first.problem.all_folds
     sizes = np.array([np.count_nonzero(insides[name]) for name in names])

@@ -119,17 +119,17 @@ def test_results_bring_their_chance_direction_and_null(make_subject):
         pattern = rng.standard_normal((60, 5)) + signal * values[:, None]
         subj = mvpa.Subject.from_arrays(pattern, regressors=values, runs=np.arange(60) // 20)
         return mvpa.cross_validate(
-            subj, mvpa.model("ridge", alpha=1), perfmet=["r2", "rmse"], permutations=15
+            subj, mvpa.model("ridge", alpha=1), perfmet=["r2", "mse"], permutations=15
         )
 
     strong, none = [run(s, 1) for s in range(8)], [run(s, 0) for s in range(8)]
     assert group.sign_flip(strong).p == 1 / 256
-    paired = group.sign_flip(strong, minus=none, perfmet="rmse", alternative="better")
+    paired = group.sign_flip(strong, minus=none, perfmet="mse", alternative="better")
     assert paired.p == 1 / 256 and paired.scores < 0
-    assert group.prevalence(strong, perfmet="rmse").p_majority < 0.05
-    assert group.prevalence(none, perfmet="rmse").p_corrected > 0.05
+    assert group.prevalence(strong, perfmet="mse").p_majority < 0.05
+    assert group.prevalence(none, perfmet="mse").p_corrected > 0.05
     with pytest.raises(mvpa.InputError, match="no chance level"):
-        group.sign_flip(strong, perfmet="rmse")
+        group.sign_flip(strong, perfmet="mse")
     with pytest.raises(mvpa.InputError, match="scored differently"):
         group.sign_flip([strong[0], mvpa.cross_validate(make_subject())])
 

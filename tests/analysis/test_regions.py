@@ -24,7 +24,7 @@ def subject(seed=0):
 
 
 def test_each_region_equals_its_own_cross_validation():
-    subj = subject()
+    subj = subject(1)
     with pytest.warns(mvpa.AnalysisWarning, match="no voxel in the pattern: '7'"):
         results = mvpa.regions(subj, ATLAS, permutations=99, n_jobs=2)
     assert results.names == ("1", "2", "3", "4")

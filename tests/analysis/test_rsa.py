@@ -36,7 +36,7 @@ def line(k):
 
 
 def their_crossnobis(pattern, labels, runs, noise=None):
-    dataset = rsatoolbox.data.Dataset(pattern, obs_descriptors={"c": labels, "r": runs})
+    dataset = rsatoolbox.data.Dataset(pattern, obs_descriptors={"c": labels * 1.0, "r": runs * 1.0})
     return rsatoolbox.rdm.calc_rdm_crossnobis(dataset, "c", noise, "r").dissimilarities[0]
 
 

@@ -13,6 +13,7 @@ from mvpa.subject.objects import Array, Mask, as_floats
 
 #: Leaving out more than this share of the voxels that some subject has calls for a warning.
 _MOST_LOST = 0.25
+_MOST_INHERITED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +103,14 @@ def gather(
     )
     known = np.isfinite(scores)
     shared, warnings = known.all(axis=0), []
+    if place is None and names is None and not shared.all():
+        subject, test = np.argwhere(~known)[0]
+        raise InputError(f"Subject {subject % n} has no finite score in column {test}.")
     if not shared.any():
         raise InputError(
             "No voxel or region has a score in every subject. Are the maps in one space, and "
             f"the regions named alike? The subjects have {listed(known.sum(axis=1))} scores."
         )
-    if place is None and names is None and not shared.all():
-        subject, test = np.argwhere(~known)[0]
-        raise InputError(f"Subject {subject % n} has no finite score in column {test}.")
     if names is not None and not shared.all():
         lost = [name for name, kept in zip(names, shared, strict=True) if not kept]
         warnings.append(warn(f"Left out, since some subject has no score there: {listed(lost)}."))
@@ -121,6 +122,10 @@ def gather(
         if place.n_voxels < (1 - _MOST_LOST) * anywhere:
             fewest = int(known.sum(axis=1).argmin()) % n
             warnings.append(warn(f"{note} Subject {fewest} has the fewest."))
+    inherited = list(dict.fromkeys(w for subject in everyone for w in subject.warnings))
+    warnings += [f"Of some subject: {warning}" for warning in inherited[:_MOST_INHERITED]]
+    if len(inherited) > _MOST_INHERITED:
+        warnings.append("The subjects' own results hold further warnings.")
     scores = scores[:, shared]
     return Group(
         subjects,

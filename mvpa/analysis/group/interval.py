@@ -32,9 +32,10 @@ def bootstrap(
     options: dict[str, Any] = {"confidence": confidence, "resamples": resamples, "seed": seed}
     shared = group.described(record("group.bootstrap", perfmet=perfmet, mask=mask, **options))
     low, high = bootstrap_interval(shared["subject_scores"], n_jobs=n_jobs, **options)
+    what = "score" if minus is None else "difference"
     conclusion = (
-        f"Each interval estimates the population's mean {'score' if minus is None else 'difference'}"
-        ". The intervals are not corrected for their number and are no test; with fewer than "
+        f"Each interval estimates the population's mean {what}. "
+        "The intervals are not corrected for their number and are no test; with fewer than "
         "about 30 subjects they run narrow."
     )
     return BootstrapResults(

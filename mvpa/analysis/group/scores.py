@@ -28,6 +28,7 @@ class SubjectScores:
     perfmet: str | None = None
     greater_is_better: bool | None = None
     peeked: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores], list[str]]:
@@ -83,6 +84,7 @@ def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
             scores=np.concatenate([region.scores for region in regions]),
             names=tuple(source.results),
             null=np.hstack(nulls) if nulls else None,
+            warnings=source.warnings,
         )
     if hasattr(source, "scores") and hasattr(source, "perfmet"):
         check_option("perfmet", perfmet or source.perfmet, [source.perfmet])
@@ -96,6 +98,7 @@ def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
             perfmet=source.perfmet,
             greater_is_better=source.greater_is_better,
             peeked=source.peeked,
+            warnings=source.warnings,
         )
     if _is_image(source):
         image = open_image(source)
@@ -124,6 +127,7 @@ def _of_results(results: Results, perfmet: str | None) -> SubjectScores:
         perfmet=name,
         greater_is_better=results.greater_is_better[name],
         peeked=results.peeked,
+        warnings=results.warnings,
     )
 
 
