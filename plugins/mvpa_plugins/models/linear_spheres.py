@@ -174,6 +174,16 @@ def _by_sphere(batch: mvpa.Batch, answers: Array) -> Array:
     return np.moveaxis(joined[..., : len(batch.starts) - 1], (-1, 1, 0), (0, 1, 2))
 
 
+def _aligned(array: Array, dtype: Any) -> Array:
+    """Return a copy in which no vector of lanes straddles two cache lines."""
+    size = array.size * np.dtype(dtype).itemsize
+    space = np.empty(size + 64, np.uint8)
+    start = -space.__array_interface__["data"][0] % 64
+    copy = space[start : start + size].view(dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def _guesses_serve(batch: mvpa.Batch) -> bool:
     return batch.guesses_suffice and batch.n_outputs < 128
 
@@ -192,7 +202,7 @@ def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> A
             batch, designs, float(alpha), 0, bool(intercept)
         ):
             if votes:
-                narrow = hats.astype(np.float32)
+                narrow = _aligned(hats, np.float32)
                 for fold, rows, tested in _folds(design, done):
                     arrays = narrow[rows], basis.classes, design.totals[fold]
                     vote(*arrays, batch.n_outputs, answers[group, tested])
@@ -246,7 +256,7 @@ def _finish(
     from mvpa_plugins.models._sphere_guesses import last_step
 
     def run(lanes: slice, dtype: Any) -> tuple[Array, Array]:
-        arrays = (np.ascontiguousarray(array[..., lanes], dtype) for array in (hat, residual))
+        arrays = (_aligned(array[..., lanes], dtype) for array in (hat, residual))
         (n_test, n_scrambles), width = answers.shape[:2], lanes.stop - lanes.start
         guesses = np.empty((n_test * (answers.ndim == 3), n_scrambles, width), np.int8)
         acts = np.empty((n_test - len(guesses), n_scrambles, n_classes, width), dtype)
