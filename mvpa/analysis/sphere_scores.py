@@ -13,12 +13,13 @@ from mvpa.analysis.sphere_batches import (
     fold_answers,
     score_answers,
 )
+from mvpa.analysis.sphere_tuning import can_tune, tuned_acts
 from mvpa.plugin.context import Context
 from mvpa.plugin.declarations import Batch
 from mvpa.plugin.source import Source
 from mvpa.subject.errors import InputError, PluginError
 from mvpa.subject.labels import one_hot
-from mvpa.subject.objects import Array, Mask, Pattern, sealed
+from mvpa.subject.objects import Array, Pattern, sealed
 from mvpa.validation.null import analyse, null_scores
 from mvpa.validation.problem import Problem
 from mvpa.validation.scrambles import Scrambles
@@ -93,15 +94,17 @@ class Chunk:
 
 
 def _narrowed(context: Context | None, members: Array) -> Context | None:
-    mask: Mask | None = context.mask if context else None
-    return replace(context, mask=mask.narrowed(members)) if context and mask else context
+    if context is None or context.mask is None:
+        return context
+    return replace(context, mask=context.mask.narrowed(members))
 
 
 def is_declared(tuner: Tuner) -> bool:
     """Whether the model may score spheres by what it declares."""
     problem, model = tuner.problem, tuner.problem.pipeline.model
-    simple = problem.direction == "decode" and not problem.pipeline.steps and not tuner.tunes
-    return simple and (model.batch is not None or model.evidence is not None)
+    if problem.direction != "decode" or problem.pipeline.steps:
+        return False
+    return can_tune(tuner) if tuner.tunes else not (model.batch is None and model.evidence is None)
 
 
 def score_chunk(chunk: Chunk) -> tuple[Array, bool]:
@@ -135,6 +138,8 @@ def _declared(chunk: Chunk) -> Array:
         guesses_suffice=problem.classifies and counts_hits(problem.perfmets),
         shared=chunk.drawn.shared,
     )
+    if chunk.tuner.tunes:
+        return score_answers(problem.perfmets, batch, tuned_acts(chunk.tuner, batch, shape), shape)
     answers = fold_answers(problem.pipeline.model, batch)
     return score_answers(problem.perfmets, batch, answers, shape)
 

@@ -105,9 +105,9 @@ class Sweep:
         """Return the memory that one sphere under one scramble takes in a declared path."""
         problem = self.tuner.problem
         tested = sum(len(held) for _, held in problem.splits)
-        if problem.classifies and counts_hits(problem.perfmets):
+        if problem.classifies and counts_hits(problem.perfmets) and not self.tuner.tunes:
             return tested
-        if any(perfmet.needs_training for perfmet in problem.perfmets):
+        if self.tuner.tunes or any(perfmet.needs_training for perfmet in problem.perfmets):
             tested += sum(len(fit) for fit, _ in problem.splits)
         return int(8 * tested * problem.true_regressors[0].size)
 

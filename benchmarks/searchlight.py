@@ -1,0 +1,152 @@
+"""Whole-brain searchlights. Our times include making the subject and the spheres."""
+
+import time
+import warnings
+from functools import cache
+
+import nibabel
+import numpy as np
+from nilearn.decoding import SearchLight
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+
+import mvpa
+from benchmarks.harness import Row, agree, peak_megabytes, timed
+from benchmarks.workloads import blocks
+
+RADIUS, N_VOXELS = 9.0, 40_080
+
+
+@cache
+def brain():
+    """An ellipsoid of 40,080 voxels of 3 mm."""
+    places = np.indices((46, 56, 42)).reshape(3, -1).T - np.array([22.4, 27.3, 20.6])
+    nearest = np.argsort(np.linalg.norm(places / [21, 26, 19], axis=1))[:N_VOXELS]
+    inside = np.isin(np.arange(len(places)), nearest).reshape(46, 56, 42)
+    return mvpa.Mask(inside, np.diag([3.0, 3, 3, 1]))
+
+
+@cache
+def study(length=1):
+    """96 betas, or with blocks of 9, 864 volumes: 8 classes, 12 runs."""
+    return blocks(12, 8, length, N_VOXELS, signal=0.5)
+
+
+def some(count):
+    """Centres spread evenly through the brain."""
+    return np.isin(np.arange(N_VOXELS), np.linspace(0, N_VOXELS - 1, count).astype(int))
+
+
+def ours(model, repeats=1, length=1, **options):
+    """Time a searchlight, once its kernels are compiled."""
+
+    def run(**changes):
+        subject = study(length).subject(mask=brain())
+        return mvpa.searchlight(subject, model, radius=RADIUS, **options | changes)
+
+    run(centres=some(40))
+    return timed(run, repeats)
+
+
+def peer(estimator, count, length=1, n_jobs=1):
+    """Return nilearn's scores at some centres, and its time, scaled to the whole brain.
+
+    The time that it takes for a few centres is taken off first, and counted only once.
+    """
+    data = study(length)
+    image = brain().to_nifti(data.pattern)
+    image = nibabel.Nifti1Image(np.nan_to_num(image.get_fdata(dtype=np.float32)), image.affine)
+
+    def run(n):
+        centres = brain().narrowed(some(n))
+        light = SearchLight(
+            brain().to_nifti(), centres.to_nifti(), RADIUS, estimator, n_jobs, cv=LeaveOneGroupOut()
+        )
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            light.fit(image, data.labels, groups=data.runs)
+        return time.perf_counter() - start, light.scores_[centres.data]
+
+    fixed = min(run(4)[0] for _ in range(2))
+    seconds, scores = run(count)
+    return fixed + (seconds - fixed) * (N_VOXELS - 4) / (count - 4), scores
+
+
+def same(results, scores, tolerance=0.002):
+    agree(np.abs(results.scores[some(len(scores))] - scores).mean(), 0, tolerance)
+
+
+def scaled(count):
+    return f"peer: {count} centres, scaled"
+
+
+def bench_gnb():
+    theirs, scores = peer(GaussianNB(), 200)
+    seconds, results = ours("gnb", 3)
+    same(results, scores)
+    yield Row("Betas, GNB searchlight", "nilearn, one core", theirs, seconds, 500, scaled(200))
+
+
+def bench_linear():
+    theirs, scores = peer(RidgeClassifier(), 200)
+    for model, target in ("ridge", 200), ("lda", 80):
+        seconds, results = ours(model, 2 if model == "ridge" else 1)
+        if model == "ridge":
+            same(results, scores)
+        job = f"Betas, {model} searchlight"
+        yield Row(job, "nilearn with ridge, one core", theirs, seconds, target, scaled(200))
+
+
+def bench_svm():
+    theirs, scores = peer(SVC(kernel="linear"), 200)
+    # Evenly spread centres share no voxels, which is the worst case for us.
+    seconds, results = ours("svm", centres=some(200 + 19 * 199))
+    agree(np.abs(results.scores[::20] - scores).mean(), 0, 0.002)
+    seconds *= N_VOXELS / len(results.scores)
+    note = f"{scaled(200)}; ours: {len(results.scores):,}, scaled"
+    yield Row("Betas, linear SVM searchlight", "nilearn, one core", theirs, seconds, 15, note)
+
+
+def bench_permutations():
+    theirs, scores = peer(RidgeClassifier(), 400, n_jobs=-1)
+    for model, target, count in ("ridge", 10_000, N_VOXELS), ("lda", 2000, N_VOXELS // 8):
+        seconds, results = ours(model, permutations=1000, centres=some(count))
+        if model == "ridge":
+            same(results, scores)
+        job = f"Betas, {model} searchlight, 1,000 permutations, corrected"
+        note = f"{scaled(400)}, × 1,001" + (count < N_VOXELS) * f"; ours: {count:,}, scaled"
+        seconds *= N_VOXELS / count
+        yield Row(job, "nilearn with ridge, all cores", 1001 * theirs, seconds, target, note)
+
+
+def bench_volumes():
+    theirs, scores = peer(RidgeClassifier(), 50, length=9)
+    seconds, results = ours("ridge", length=9, centres=some(50 + 79 * 49))
+    agree(np.abs(results.scores[::80] - scores).mean(), 0, 0.002)
+    seconds *= N_VOXELS / len(results.scores)
+    note = f"{scaled(50)}; ours: {len(results.scores):,}, scaled"
+    yield Row("Volumes, ridge searchlight", "nilearn, one core", theirs, seconds, 2, note)
+
+
+def bench_growth():
+    small, _ = ours("ridge", 2, centres=some(1000), permutations=400)
+    for what, centres, permutations in ("centres", 10_000, 400), ("permutations", 1000, 4000):
+        large, _ = ours("ridge", centres=some(centres), permutations=permutations)
+        job, note = f"Ridge searchlight, 10× the {what}", "from 1,000 centres, 400 permutations"
+        yield Row(job, "10× our smaller run", 10 * small, large, 0.9, note)
+
+
+def bench_memory():
+    setup = "import mvpa; from benchmarks.searchlight import brain, some, study\n"
+    jobs = (
+        ("Betas, ridge", 1, "'ridge', permutations=300, cluster_alpha=0.01"),
+        ("Volumes, LDA", 9, "'lda', permutations=1000, centres=some(200), n_jobs=8"),
+    )
+    for name, length, arguments in jobs:
+        code = f"s = study({length}).subject(mask=brain()); study.cache_clear()\n"
+        peak = peak_megabytes(f"{setup}{code}mvpa.searchlight(s, {arguments}, radius={RADIUS})")
+        limit = 2 * study(length).pattern.nbytes / 1e6 + 500
+        job = f"{name} searchlight with permutations, peak memory"
+        yield Row(job, "2× the data + 500 MB", limit, peak, 1, unit="MB")
