@@ -3,6 +3,7 @@
 import itertools
 import os
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -217,6 +218,10 @@ def gathered_warnings(most: int = 10) -> Iterator[dict[str, type[Warning]]]:
         if len(caught) < most:
             caught.setdefault(str(message), category)
 
+    # The hook is process-wide, so threads that each swapped it could leave the wrong one behind.
+    if threading.current_thread() is not threading.main_thread():
+        yield caught
+        return
     with warnings.catch_warnings():
         warnings.showwarning = keep
         yield caught

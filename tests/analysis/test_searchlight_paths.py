@@ -1,6 +1,7 @@
 """Each tuned path gives the plain loop's answer."""
 
 from dataclasses import replace
+from functools import wraps
 
 import numpy as np
 import pytest
@@ -113,6 +114,33 @@ def test_unbalanced_classes_and_several_perfmets(make_subject, name):
     for field in ("scores", "p", "p_corrected"):
         np.testing.assert_allclose(getattr(ours, field), getattr(slow, field))
     np.testing.assert_allclose(ours.other_scores["maxclass"], slow.other_scores["maxclass"])
+
+
+@pytest.mark.parametrize("name", ["ridge", "lda"])
+def test_each_sphere_and_scramble_is_tuned_as_in_the_plain_loop(make_subject, name):
+    subj, model = make_subject(36, mask=MASK, length=1), mvpa.model(name)
+    if name == "lda":
+        model = model.with_settings(shrinkage=mvpa.Tune([0.9, 0.1, 0.001]))
+    else:
+        # Scales differ, so that spheres get paths of their own.
+        pattern = subj.patterns[subj.pattern_name(None)].data * np.geomspace(1, 30, 36)
+        values = pattern[:, :1] + np.random.default_rng(0).standard_normal((24, 2))
+        subj = mvpa.Subject.from_arrays(
+            pattern, regressors=values, runs=subj.runs, blocks=np.arange(24), mask=MASK
+        )
+    options = {"radius": 3, "permutations": 3, "keep_null": 3, "centres": np.arange(36) % 9 == 0}
+    never = replace(model, train=_refusing(model.train), smoother=_refusing(model.smoother))
+    ours, slow = (mvpa.searchlight(subj, m, n_jobs=1, **options) for m in (never, plain(model)))
+    np.testing.assert_allclose(ours.scores, slow.scores, rtol=1e-6)
+    np.testing.assert_allclose(ours.null_maps, slow.null_maps, rtol=1e-6)
+
+
+def _refusing(function):
+    @wraps(function)
+    def refuse(*arrays, **settings):
+        raise AssertionError("the plain loop ran")
+
+    return refuse
 
 
 @pytest.mark.parametrize("name", ["ridge", "lda"])
