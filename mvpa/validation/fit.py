@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.context import Context
 from mvpa.plugin.contracts import Step
-from mvpa.plugin.pipeline import Trained, apply_steps, train_step
+from mvpa.plugin.pipeline import Trained, apply_steps, train_step, with_context
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.samples import Samples, settle
 from mvpa.plugin.source import Source
@@ -112,7 +113,12 @@ class Fitted:
         A subject's voxels are matched by place, and its regressors by name. For categories the
         guesses are ``np.array(fitted.conditions)[acts.argmax(axis=1)]``.
         """
-        return self.trained.test(Samples.of(self.inputs_of(other, pattern, regressors)))
+        inputs = Samples.of(self.inputs_of(other, pattern, regressors))
+        if isinstance(other, Subject):
+            with_context(
+                inputs, Context.of(other, self.mask if self.direction == "decode" else None)
+            )
+        return self.trained.test(inputs)
 
     def __repr__(self) -> str:
         return f"Fitted {self.trained.pipeline!r}, on {self.trained.n_features} features"
@@ -224,7 +230,9 @@ def fit_step(
         targets = targets[:, targets.any(axis=0)] if labels.categorical else targets
     if not chosen.any():
         raise InputError("on= marks no sample to train the step on.")
-    scratchpad = train_step(step, Samples(Source(inputs, np.flatnonzero(chosen))), targets)
+    rows = np.flatnonzero(chosen)
+    lesson = with_context(Samples(Source(inputs, rows)), Context.of(teacher, held.mask).only(rows))
+    scratchpad = train_step(step, lesson, targets)
     created = record("fit_step", step=step, on="another subject" if teacher is not subj else on)
     seen = held.seen
     if step.reads_targets:
@@ -233,7 +241,8 @@ def fit_step(
     if step.selects:
         changed = held.narrowed(np.asarray(scratchpad["selected"]))
     else:
-        changed = Pattern(np.asarray(apply_steps([step], [scratchpad], Samples.of(held.data))))
+        everything = with_context(Samples.of(held.data), Context.of(subj, held.mask))
+        changed = Pattern(np.asarray(apply_steps([step], [scratchpad], everything)))
     return subj.updated(created, patterns={name: replace(changed, seen=seen, created=created)})
 
 

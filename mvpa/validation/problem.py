@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.context import Context
 from mvpa.plugin.contracts import Perfmet
 from mvpa.plugin.pipeline import Pipeline, as_pipeline
 from mvpa.plugin.registry import resolve
@@ -87,7 +88,11 @@ class Problem:
     def source(self) -> Source:
         """Return the true inputs, with none of their products formed yet."""
         data = self.pattern.data if self.direction == "decode" else self.regressors.data
-        return Source(data, self.used, shared=len(self.all_folds) > 0, n_jobs=self.n_jobs)
+        source = Source(data, self.used, shared=len(self.all_folds) > 0, n_jobs=self.n_jobs)
+        if self.pipeline.needs_context:
+            mask = self.pattern.mask if self.direction == "decode" else None
+            source.context = Context.of(self.subject, mask, self.regressors).only(self.used)
+        return source
 
     def arrays(self, source: Source, regressors: Array | None = None) -> tuple[Source, Array]:
         """Return the inputs and targets, for the true regressors or for scrambled ones."""
@@ -95,7 +100,8 @@ class Problem:
             targets = self.targets if regressors is None else regressors
             return source.with_targets(targets), targets
         if regressors is not None:
-            source = Source(regressors, shared=True)
+            source, context = Source(regressors, shared=True), source.context
+            source.context = context
         return source.with_targets(self.targets), self.targets
 
     def scrambles(self, scrambler: object) -> Scrambles:
@@ -156,7 +162,7 @@ def pose(
     held = subj.regressors[subj.regressors_name(regressors)]
     classifies = direction == "decode" and held.categorical
     pipeline = _ready_pipeline(model, classifies, direction, seed)
-    perfmets = _ready_perfmets(perfmet, classifies, direction)
+    perfmets = tuple(map(pipeline.informed, _ready_perfmets(perfmet, classifies, direction)))
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
     if validate:
