@@ -21,6 +21,7 @@ from mvpa.subject.objects import Array, Pattern, Regressors
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation import guards
 from mvpa.validation.design import Design
+from mvpa.validation.family import suited
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.splits import TEST, TRAIN, as_folds
 
@@ -100,8 +101,9 @@ class Problem:
             targets = self.targets if regressors is None else regressors
             return source.with_targets(targets), targets
         if regressors is not None:
-            source, context = Source(regressors, shared=True), source.context
-            source.context = context
+            true, source = source, Source(regressors, shared=True)
+            if self.pipeline.needs_context:
+                source.context = true.context
         return source.with_targets(self.targets), self.targets
 
     def scrambles(self, scrambler: object) -> Scrambles:
@@ -162,7 +164,10 @@ def pose(
     held = subj.regressors[subj.regressors_name(regressors)]
     classifies = direction == "decode" and held.categorical
     pipeline = _ready_pipeline(model, classifies, direction, seed)
-    perfmets = tuple(map(pipeline.informed, _ready_perfmets(perfmet, classifies, direction)))
+    perfmets = tuple(
+        suited(pipeline.informed(p), pipeline.model)
+        for p in _ready_perfmets(perfmet, classifies, direction)
+    )
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
     if validate:
