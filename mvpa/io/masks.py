@@ -9,7 +9,8 @@ import numpy as np
 from mvpa.io.paths import expand_images
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_count, inform, listed
-from mvpa.subject.images import Grid, as_mask, image_name, open_image, read_volume, to_grid
+from mvpa.subject.headers import file_name
+from mvpa.subject.images import Grid, as_mask, open_image, read_volume, to_grid
 from mvpa.subject.objects import Array, Mask
 from mvpa.subject.subject import Subject
 
@@ -45,7 +46,7 @@ def load_mask(
     if label is not None and threshold is not None:
         raise InputError("Give either label or threshold, not both.")
     source = one_mask(source)
-    name = image_name(source, "The mask")
+    name = file_name(source, "The mask")
     if isinstance(source, Mask):
         mask = source
     else:
@@ -71,7 +72,7 @@ def one_mask(source: Any) -> Any:
     found = expand_images(source, "mask")
     if len(found) > 1:
         raise InputError(
-            f"mask matches {len(found)} files: {listed(map(image_name, found), 4)}. Give one, or "
+            f"mask matches {len(found)} files: {listed(map(file_name, found), 4)}. Give one, or "
             "combine them with mvpa.mask_union or mvpa.mask_intersection."
         )
     return found[0]
@@ -161,7 +162,7 @@ def _combined(function: str, operation: np.ufunc, given: tuple[Any, ...]) -> Mas
     first = as_mask(sources[0])
     inside = first.data
     for number, source in enumerate(sources[1:], start=1):
-        mask, name = as_mask(source), image_name(source, f"Mask {number}")
+        mask, name = as_mask(source), file_name(source, f"Mask {number}")
         turned = to_grid(mask.data, mask.affine, Grid.of(first), name, "the first mask")
         inside = operation(inside, turned)
         if not inside.any():

@@ -18,6 +18,10 @@ RUN_IN_NAME = re.compile(r"(?:(?<![A-Za-z])(?i:run)|Run)[-_ ]?(\d+)|(?<=\.)r(\d\
 RECORDING = ("sub", "ses", "task", "acq", "ce", "dir", "run")
 
 
+class PerRun(list[Path]):
+    """Files that are already paired with the runs. One may serve several."""
+
+
 def is_path(given: Any) -> bool:
     """Whether this is a path or a glob."""
     return isinstance(given, str | os.PathLike)
@@ -131,8 +135,9 @@ def pair(images: Sequence[Any], tables: Sequence[Any], what: str) -> list[int]:
         places = {key: place for place, key in enumerate(theirs)}
         return [places[key] for key in ours]
     if len(images) != len(tables):
+        names = listed(dict.fromkeys(file_name(table, "a table") for table in tables), 4)
         raise InputError(
-            f"There are {len(images)} runs, but {what} for {len(tables)}: "
-            f"{listed(dict.fromkeys(file_name(t, 'a table') for t in tables), 4)}. Give them for each run."
+            f"There are {len(images)} runs, but {what} for {len(tables)}: {names}. Give them for "
+            "each run."
         )
     return list(range(len(tables)))

@@ -1,57 +1,88 @@
-"""Find the repetition time."""
+"""Find the repetition time, and when in each volume its data were sampled."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
+from numbers import Real
 from typing import Any
 
-from mvpa.subject.errors import InputError, repair
-from mvpa.subject.images import image_name
+from mvpa.io.entities import sidecar
+from mvpa.subject.errors import InputError, repair, warn
+from mvpa.subject.headers import file_name, path_of
 
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+_AFNI_UNITS = {77001: "msec", 77002: "sec"}
 _PLAUSIBLE = (0.05, 30.0)
 
 
 def _from_header(image: Any) -> float | None:
-    zooms = image.header.get_zooms()
-    if len(zooms) < 4 or not zooms[3] > 0 or not hasattr(image.header, "get_xyzt_units"):
+    header = image.header
+    zooms = header.get_zooms()
+    if len(zooms) < 4 or not zooms[3] > 0:
         return None
-    unit = image.header.get_xyzt_units()[1]
+    unit = "msec" if type(header).__name__ == "MGHHeader" else None
+    if hasattr(header, "get_xyzt_units"):
+        unit = {8: "sec", 16: "msec", 24: "usec"}.get(int(header["xyzt_units"]) & 56)
+    elif hasattr(header, "info"):
+        unit = _AFNI_UNITS.get(header.info.get("TAXIS_NUMS", [0] * 3)[2])
     # A step of 1 without a unit is what software writes when it does not know.
-    if unit not in _SECONDS and zooms[3] == 1:
+    if unit is None and zooms[3] == 1:
         return None
-    return round(float(zooms[3]) * _SECONDS.get(unit, 1.0), 6)
+    return round(float(zooms[3]) * _SECONDS[unit or "sec"], 6)
 
 
-def _from_sidecar(image: Any) -> float | None:
-    if not image.get_filename():
-        return None
-    path = Path(image.get_filename())
-    sidecar = path.with_name(path.name.split(".nii")[0] + ".json")
-    if not sidecar.is_file():
-        return None
+def from_sidecar(image: Any, field: str) -> float | None:
+    """Return a number from an image's sidecars, if they have it."""
+    path = path_of(image)
+    value = sidecar(path).get(field) if path else None
     try:
-        value = json.loads(sidecar.read_bytes()).get("RepetitionTime")
         return None if value is None else float(value)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"{sidecar.name}: RepetitionTime cannot be read ({error}).") from None
+    except (ValueError, TypeError):
+        raise InputError(
+            f"The sidecar of {file_name(image)}: {field} is {value!r}. Give a number of seconds."
+        ) from None
 
 
-def repetition_time(images: Sequence[Any], given: float | None) -> tuple[float, list[str]]:
-    """Return the TR in seconds: the argument, else the sidecars', else the headers'."""
-    claims = [("tr=", given)]
-    claims += [(f"the sidecar of {image_name(i)}", _from_sidecar(i)) for i in images]
-    claims += [(f"the header of {image_name(i)}", _from_header(i)) for i in images]
-    known = [(where, value) for where, value in claims if value is not None]
-    if not known:
-        raise InputError(f"{image_name(images[0])} does not give its TR. Pass tr= in seconds.")
-    source, tr = known[0]
-    if not _PLAUSIBLE[0] <= tr <= _PLAUSIBLE[1]:
-        raise InputError(f"A TR of {tr:g} s, from {source}, is implausible. Pass tr= in seconds.")
-    for where, value in known:
-        if abs(value - tr) > 1e-3:
-            conflict = f"The TR is {tr:g} s by {source}, but {value:g} s by {where}."
-            if given is None:
-                raise InputError(f"{conflict} Pass the right one as tr=.")
-            return tr, [repair(f"{conflict} Used {tr:g} s.")]
+def repetition_time(
+    images: Sequence[Any], given: float | None, *, needed: bool
+) -> tuple[float | None, list[str]]:
+    """Return the TR in seconds: the argument, else each run's sidecar, else its header.
+
+    Unless it is `needed`, a TR that the files leave in doubt is None.
+    """
+    if given is not None and (isinstance(given, bool) or not isinstance(given, Real)):
+        raise InputError(f"tr must be a number of seconds, not {given!r}.")
+    claims, best = [], []
+    for image in images:
+        own = {"sidecar": from_sidecar(image, "RepetitionTime"), "header": _from_header(image)}
+        known = [(f"the {k} of {file_name(image)}", v) for k, v in own.items() if v is not None]
+        claims += known
+        best += known[:1]
+    if given is not None:
+        best = [("tr=", float(given))]
+    if fault := _fault(best, file_name(images[0])):
+        if needed or given is not None:
+            raise InputError(f"{fault} Pass the right one as tr=, in seconds.")
+        return None, []
+    source, tr = best[0]
+    if others := [(where, value) for where, value in claims if abs(value - tr) > 1e-3]:
+        conflict = f"The TR is {tr:g} s by {source}, but {others[0][1]:g} s by {others[0][0]}."
+        return tr, [repair(warn(f"{conflict} Used {tr:g} s."))]
+    if tr == 1 and source.startswith("the header"):
+        if not needed:
+            return None, []
+        doubt = "which is also what some software writes when it does not know. Confirm it by tr=."
+        return tr, [warn(f"The TR is 1 s by {source}, {doubt}")]
     return tr, []
+
+
+def _fault(claims: list[tuple[str, float]], name: str) -> str | None:
+    if not claims:
+        return f"{name} gives no TR, in its header or in a sidecar."
+    source, tr = claims[0]
+    if not _PLAUSIBLE[0] <= tr <= _PLAUSIBLE[1]:
+        return f"A TR of {tr:g} s, from {source}, is implausible" + (
+            ": is it in milliseconds?" if tr > 100 else "."
+        )
+    for where, value in claims:
+        if abs(value - tr) > 1e-3:
+            return f"The TR is {tr:g} s by {source}, but {value:g} s by {where}."
+    return None

@@ -1,5 +1,6 @@
 """Read the masked voxels of images, a few volumes at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,70 +10,120 @@ import numpy as np
 from isal import igzip
 
 from mvpa.runtime.workers import in_threads, slices
+from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError
-from mvpa.subject.images import Grid, image_name, to_grid
-from mvpa.subject.memory import allocate
-from mvpa.subject.objects import Array, Mask, sealed
+from mvpa.subject.headers import file_name
+from mvpa.subject.images import Grid, to_grid
+from mvpa.subject.memory import allocate, take_columns
+from mvpa.subject.objects import Array, Mask, Pattern, sealed
+from mvpa.subject.usable import usable_features
 
 _CHUNK_BYTES = 2**21
+_STREAMED = (nibabel.arrayproxy.ArrayProxy, nibabel.brikhead.AFNIArrayProxy)
 
 
 def count_volumes(image: Any) -> int:
     """Return the number of volumes in a 3-D or 4-D image."""
     if len(image.shape) < 3 or sum(size > 1 for size in image.shape[3:]) > 1:
-        raise InputError(f"{image_name(image)} is shaped {image.shape}; expected 3-D or 4-D.")
-    return int(np.prod(image.shape[3:]))
+        raise InputError(f"{file_name(image)} is shaped {image.shape}; expected 3-D or 4-D.")
+    return math.prod(map(int, image.shape[3:]))
 
 
-def _chunks(image: Any) -> Iterator[tuple[slice, Array, float, float]]:
+def locate(images: Sequence[Any], mask: Mask) -> list[Array]:
+    """Return where the mask's voxels lie in a volume of each image, as it is stored."""
+    found: dict[object, Array] = {}
+    grids = [(tuple(image.shape[:3]), image.affine.tobytes()) for image in images]
+    for image, grid in zip(images, grids, strict=True):
+        if grid not in found:
+            positions = np.arange(math.prod(map(int, grid[0]))).reshape(grid[0], order="F")
+            names = file_name(image, "An image"), file_name(images[0], "the first image")
+            found[grid] = to_grid(positions, image.affine, Grid.of(mask), *names)[mask.data]
+    return [found[grid] for grid in grids]
+
+
+def _chunks(image: Any) -> Iterator[tuple[slice, Array, Any, float]]:
     """Yield volumes × voxels in the file's own order and type, with their slope and intercept."""
-    proxy, n_voxels = image.dataobj, int(np.prod(image.shape[:3]))
+    proxy, n_voxels = image.dataobj, math.prod(map(int, image.shape[:3]))
     parts = slices(count_volumes(image), _CHUNK_BYTES // (n_voxels * proxy.dtype.itemsize))
-    if type(proxy) is not nibabel.arrayproxy.ArrayProxy or not isinstance(proxy.file_like, str):
+    if type(proxy) not in _STREAMED or not isinstance(proxy.file_like, str):
         data = np.asanyarray(proxy).reshape(*image.shape[:3], -1)
         for part in parts:
             yield part, data[..., part].T.reshape(-1, n_voxels), 1.0, 0.0
         return
-    path = proxy.file_like
+    path, factors = proxy.file_like, getattr(proxy, "scaling", None)
     opener: Any = igzip.open if Path(path).suffix.lower() == ".gz" else nibabel.openers.ImageOpener
     with opener(path, "rb") as file:
         file.seek(proxy.offset)
         for part in parts:
             count = (part.stop - part.start) * n_voxels
             raw = np.frombuffer(file.read(count * proxy.dtype.itemsize), proxy.dtype, count)
-            yield part, raw.reshape(-1, n_voxels), proxy.slope, proxy.inter
+            # AFNI scales each volume by a factor of its own.
+            slope = proxy.slope if factors is None else factors[part, None]
+            yield part, raw.reshape(-1, n_voxels), slope, proxy.inter
         # The checksum is verified only on reaching the end.
         file.read(1)
 
 
-def _read(image: Any, mask: Mask, out: Array) -> None:
-    name, shape = image_name(image), image.shape[:3]
-    positions = np.arange(np.prod(shape)).reshape(shape, order="F")
-    voxels = to_grid(positions, image.affine, Grid.of(mask), name)[mask.data]
+def _has_signal(values: Array) -> Any:
+    return ((values != 0) & np.isfinite(values)).any(axis=-1)
+
+
+def _read(image: Any, voxels: Array, out: Array) -> tuple[Array, Array, list[int]]:
+    """Fill `out`; return each voxel's extremes, and the volumes that are NaN in the whole mask."""
+    name, blank = file_name(image), []
+    low, high = np.full(len(voxels), np.inf, out.dtype), np.full(len(voxels), -np.inf, out.dtype)
     try:
         for part, raw, slope, intercept in _chunks(image):
             values = raw.take(voxels, axis=1)
-            out[part] = values if (slope, intercept) == (1, 0) else values * slope + intercept
-            for i in np.flatnonzero(~(np.abs(values[:, :: max(1, len(voxels) // 64)]) > 0).any(1)):
-                if not (np.abs(raw[i]) > 0).any():
+            unscaled = intercept == 0 and np.all(slope == 1)
+            out[part] = values if unscaled else values * np.float64(slope) + intercept
+            np.minimum(low, out[part].min(axis=0), out=low)
+            np.maximum(high, out[part].max(axis=0), out=high)
+            for i in np.flatnonzero(~_has_signal(values[:, :: max(1, len(voxels) // 64)])):
+                if not _has_signal(raw[i]):
                     raise InputError(
-                        f"{name}, volume {part.start + i}: every voxel is zero or NaN. Remove "
-                        "that volume, with its label."
+                        f"{name}, volume {part.start + i} (counting from 0): every voxel is zero "
+                        "or NaN. Remove that volume, with its label."
                     )
+                if not np.isfinite(values[i]).any():
+                    blank.append(part.start + i)
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{name} is truncated or damaged ({error}). Copy it again.") from None
+    return low, high, blank
 
 
-def read_masked(images: Sequence[Any], mask: Mask) -> Array:
-    """Return volumes × voxels for all the images, one after another."""
-    edges = np.cumsum([0, *map(count_volumes, images)])
+def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[Pattern, list[str]]:
+    """Return the usable voxels of all the images, one after another, and the repairs made."""
+    edges, voxels = np.cumsum([0, *map(count_volumes, images)]), locate(images, mask)
     wide = any(image.dataobj.dtype.newbyteorder("=") == np.float64 for image in images)
-    data = allocate((edges[-1], mask.n_voxels), np.float64 if wide else np.float32)
-    list(
-        in_threads(
-            lambda i: _read(images[i], mask, data[edges[i] : edges[i + 1]]), range(len(images))
-        )
+    data = allocate((int(edges[-1]), mask.n_voxels), np.float64 if wide else np.float32)
+    low, high, blanks = np.full(mask.n_voxels, np.inf), np.full(mask.n_voxels, -np.inf), []
+    results = in_threads(
+        lambda i: _read(images[i], voxels[i], data[edges[i] : edges[i + 1]]), range(len(images))
     )
-    return sealed(data)
+    for image, (least, most, blank) in zip(images, results, strict=True):
+        low, high = np.minimum(low, least), np.maximum(high, most)
+        blanks += [f"{file_name(image)}, volume {volume}" for volume in blank]
+    if 0 < len(blanks) < len(data):
+        raise InputError(
+            f"{blanks[0]} (counting from 0): every voxel in the mask is NaN. Remove that volume, "
+            "with its label."
+        )
+    if blanks or not (low.any() or high.any()):
+        raise InputError(
+            f"The mask does not overlap the data: its {mask.n_voxels} voxels are zero or NaN "
+            f"throughout {file_name(images[0])}. Is it this person's, and in the same space?"
+        )
+    keep, repairs = usable_features(low, high, len(data), placed=True)
+    if len(keep) == mask.n_voxels:
+        return Pattern(sealed(data), mask, created=created), repairs
+    # Closing the gaps in place needs no second copy of the data.
+    shape = (len(data), len(keep))
+    narrow = take_columns(data, keep, data.reshape(-1)[: math.prod(shape)].reshape(shape))
+    if data.flags.owndata:
+        del narrow
+        data.resize(shape, refcheck=False)
+        narrow = data
+    return Pattern(sealed(narrow), mask.narrowed(keep), columns=keep, created=created), repairs

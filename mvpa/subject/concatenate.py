@@ -136,7 +136,7 @@ def _join_selectors(
         elif name not in ("runs", "tasks"):
             values = np.concatenate([_values(s, p) for s, p in zip(held, parts, strict=True)])
             timed = any(selector is not None and selector.from_events for selector in held)
-            selectors[name] = as_selector(values, name, created, from_events=timed)
+            selectors[name] = as_selector(values, name, created, from_events=timed, signed=True)
     selectors["tasks"] = apart(
         [p.selectors["tasks"].data if "tasks" in p.selectors else 0 * p.runs for p in parts]
     )

@@ -17,7 +17,8 @@ class Events:
     runs : int array
         Values of the subject's ``"runs"`` selector.
     onsets, durations : float array
-        Seconds from the start of the run's first volume, as given: never shifted.
+        Seconds from the start of the run's first volume, as given: never shifted. Where a
+        sidecar has a ``StartTime``, they count from then.
     conditions : str array
     columns : mapping from name to str array
         The tables' other columns; ``"items"`` is the stimulus, if known. Empty text is missing.
@@ -31,6 +32,16 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.onsets)
+
+    def take(self, rows: Array) -> "Events":
+        """Return the events at these positions, or where a bool for each is true."""
+        return Events(
+            self.runs[rows],
+            self.onsets[rows],
+            self.durations[rows],
+            self.conditions[rows],
+            {name: values[rows] for name, values in self.columns.items()},
+        )
 
     def __repr__(self) -> str:
         return f"{len(self)} events of {len(set(self.conditions.tolist()))} conditions"

@@ -37,16 +37,14 @@ class Grid:
         return f"{shape} voxels of {sizes} mm ({axes}), the first at ({origin})"
 
 
-def image_name(source: Any, what: str = "the image") -> str:
-    """Return the file name of a path or loaded image, for messages."""
-    return file_name(source, what)
+image_name = file_name
 
 
 def open_images(sources: Iterable[Any], xform: str | None = None) -> tuple[list[Any], list[str]]:
     """Return nibabel images without reading their voxels, and the repairs made to their places."""
     opened = [settle_xform(read_header(source), xform) for source in sources]
     images, repairs = [image for image, _ in opened], []
-    if torn := [image_name(image) for image, used in opened if used]:
+    if torn := [file_name(image) for image, used in opened if used]:
         message = f"The qform and sform disagree in {listed(torn, 3)}. Used the {xform or 'sform'}."
         repairs.append(repair(message if xform else warn(message)))
     return images, repairs
@@ -59,7 +57,7 @@ def open_image(source: Any, xform: str | None = None) -> Any:
 
 def read_volume(image: Any, volume: int | None = None) -> Array:
     """Return the only volume of an image, or the one chosen, with NaN as 0."""
-    name, shape = image_name(image, "The mask"), image.shape
+    name, shape = file_name(image, "The mask"), image.shape
     if len(shape) < 3 or (volume is None and any(size != 1 for size in shape[3:])):
         raise InputError(
             f"{name} is shaped {shape}, but a mask is one 3-D volume. Choose one with "
@@ -100,7 +98,7 @@ def to_grid(volume: Array, affine: Array, grid: Grid, what: str, other: str = "t
 
 def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Mask:
     """Return a mask from a path, image, `Mask` or boolean volume, on `grid` if one is given."""
-    name = image_name(source, name)
+    name = file_name(source, name)
     if isinstance(source, Mask):
         volume, affine = source.data, source.affine
     elif isinstance(source, np.ndarray):
@@ -139,7 +137,7 @@ def within(pattern: Pattern, region: Any) -> Pattern:
     else:
         inside = as_mask(region, Grid.of(pattern.mask)).data[pattern.mask.data]
     if not inside.any():
-        raise InputError(f"{image_name(region, 'The mask')} does not overlap the pattern's voxels.")
+        raise InputError(f"{file_name(region, 'The mask')} does not overlap the pattern's voxels.")
     return pattern.narrowed(np.flatnonzero(inside))
 
 

@@ -1,6 +1,7 @@
 """Turn labels, as users give them, into regressors and selectors."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ def label_text(value: object) -> str:
     return "" if value is None or type(value).__name__ == "NAType" else str(value)
 
 
-def _is_missing(text: str) -> bool:
+def is_missing(text: str) -> bool:
+    """Whether a trimmed label is absent. "None" and "NA" are ordinary names."""
     return text.lower() in ("", "n/a")
 
 
@@ -62,22 +64,28 @@ def one_hot(codes: Array, n_conditions: int, dtype: Any = np.float64) -> Array:
 
 
 def as_categories(
-    labels: Any, rest: object, created: Created, *, case_sensitive: bool = False
+    labels: Any,
+    rest: object,
+    created: Created,
+    *,
+    case_sensitive: bool = False,
+    order: Sequence[str] = (),
 ) -> tuple[Regressors, list[str]]:
-    """Return one-hot regressors with conditions in sorted order, and the repairs made."""
+    """Return one-hot regressors with conditions in `order` or sorted, and the repairs made."""
     raw, positions = _distinct(labels, "labels")
     texts = [text.strip() for text in raw]
     repairs = []
     if padded := [text for text in raw if text.strip() not in (text, "")]:
         repairs.append(repair(f"Trimmed the spaces around the labels {listed(padded)}."))
-    missing = np.flatnonzero(np.array([_is_missing(text) for text in texts], dtype=bool)[positions])
+    missing = np.flatnonzero(np.array([is_missing(text) for text in texts], dtype=bool)[positions])
     if len(missing):
         repairs.append(
             repair(f"Left out {len(missing)} samples that have no label: {listed(missing, 10)}.")
         )
     fold_case = str if case_sensitive else str.casefold
     rest_name = None if rest is None else fold_case(label_text(rest))
-    names = _name_order({t for t in texts if not _is_missing(t) and fold_case(t) != rest_name})
+    names = _name_order({t for t in texts if not is_missing(t) and fold_case(t) != rest_name})
+    names.sort(key=lambda name: order.index(name) if name in order else len(order))
     if not names:
         raise InputError("Every label is rest or missing, so there is no condition to analyse.")
     spellings: dict[str, str] = {}
@@ -96,8 +104,13 @@ def as_categories(
     return Regressors(data, tuple(names), kind="categories", created=created), repairs
 
 
-def as_selector(values: Any, what: str, created: Created, *, from_events: bool = False) -> Selector:
-    """Return a selector: whole numbers stay as they are, and other values are numbered."""
+def as_selector(
+    values: Any, what: str, created: Created, *, from_events: bool = False, signed: bool = False
+) -> Selector:
+    """Return a selector: whole numbers stay as they are, and other values are numbered.
+
+    With `signed`, a negative number among text is a value like any other, and not a gap.
+    """
     if isinstance(values, Selector):
         return values
     array = np.asarray(values)
@@ -106,9 +119,9 @@ def as_selector(values: Any, what: str, created: Created, *, from_events: bool =
         return Selector(array, from_events=from_events, created=created)
     raw, positions = _distinct(values, what)
     texts = [text.strip() for text in raw]
-    names = _name_order({text for text in texts if not _is_missing(text)})
-    if all(re.fullmatch(r"-?\d{1,18}", name) for name in names):
-        numbers = np.array([-1 if _is_missing(text) else int(text) for text in texts], dtype=int)
+    names = _name_order({text for text in texts if not is_missing(text)})
+    if all(re.fullmatch(r"\d{1,18}" if signed else r"-?\d{1,18}", name) for name in names):
+        numbers = np.array([-1 if is_missing(text) else int(text) for text in texts], dtype=int)
         return Selector(numbers[positions], from_events=from_events, created=created)
     codes = _recode(texts, names, positions)
     return Selector(codes, tuple(names), from_events=from_events, created=created)

@@ -39,16 +39,24 @@ def drop_unusable(
     """Return the pattern without its non-finite and constant features, and the repairs made."""
     data = pattern.data
     low, high = extremes or _extremes(data, None)
-    broken = ~(np.isfinite(low) & np.isfinite(high))
-    constant = ~broken & (low == high) & (len(data) > 1)
-    unit = "features" if pattern.mask is None else "voxels"
-    if broken.all():
+    if not (np.isfinite(low) & np.isfinite(high)).any():
         empty = [i for i, sample in enumerate(data) if not np.isfinite(sample).any()]
         if empty:
             raise InputError(
                 f"The pattern is NaN or infinite throughout sample {listed(empty, 10)}. "
                 "Remove those samples, with their labels."
             )
+    keep, repairs = usable_features(low, high, len(data), placed=pattern.mask is not None)
+    return pattern.narrowed(keep), repairs
+
+
+def usable_features(
+    low: Array, high: Array, n_samples: int, *, placed: bool
+) -> tuple[Array, list[str]]:
+    """Return the features whose extremes are finite and differ, and report the others."""
+    broken = ~(np.isfinite(low) & np.isfinite(high))
+    constant = ~broken & (low == high) & (n_samples > 1)
+    unit = "voxels" if placed else "features"
     if (broken | constant).all():
         raise InputError(
             f"No usable {unit} remain: {broken.sum()} hold NaN or infinity and {constant.sum()} "
@@ -57,9 +65,9 @@ def drop_unusable(
     repairs = [
         repair(
             f"Dropped {dropped.sum()} of {len(low)} {unit} that {fault}"
-            + (f": columns {listed(np.flatnonzero(dropped), 10)}." if pattern.mask is None else ".")
+            + ("." if placed else f": columns {listed(np.flatnonzero(dropped), 10)}.")
         )
         for dropped, fault in ((broken, "hold NaN or infinity"), (constant, "are constant"))
         if dropped.any()
     ]
-    return pattern.narrowed(np.flatnonzero(~broken & ~constant)), repairs
+    return np.flatnonzero(~broken & ~constant), repairs
