@@ -211,7 +211,10 @@ class Samples:
         """Return ``inputs.mean(axis=0) @ weights``."""
         if isinstance(weights, Combination):
             return np.asarray((self @ weights).mean(axis=0))
-        return np.asarray(self.mean() @ weights)
+        mean, weights = self.mean(), np.asarray(weights)
+        if weights.size <= 2**20 or weights.dtype == np.float64:
+            return np.asarray(mean @ weights)
+        return np.asarray(np.einsum("f,fo->o", mean, weights, dtype=np.float64))
 
 
 @dataclass(frozen=True, eq=False)

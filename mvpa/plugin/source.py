@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from mvpa.plugin.context import Context
 from mvpa.runtime.workers import SPARE_BYTES, in_threads, slices, workers_within_memory
 from mvpa.subject.objects import Array
 
@@ -74,6 +75,8 @@ class Source:
         self.memo = Memo()
         self.targets: Array | None = None
         self.totals = Memo()
+        #: Of the rows in use, if a step needs it.
+        self.context: Context | None = None
 
     def with_targets(self, targets: Array) -> "Source":
         """Return a view that sums over these targets once, and subtracts for each fold."""

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.plugin.samples import Samples
+from mvpa.plugin.pipeline import Trained
 from mvpa.plugin.source import Source
 from mvpa.runtime.progress import progress
-from mvpa.runtime.workers import in_threads
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import check_count, warn
 from mvpa.subject.objects import Array
 from mvpa.subject.subject import Subject
-from mvpa.validation.null import fold_workers, null_scores
+from mvpa.validation.null import null_scores, scrambled_scores, share_workers
+from mvpa.validation.outcomes import Outcome, outcomes, totals
 from mvpa.validation.problem import Problem, in_fold, pose
-from mvpa.validation.results import Iteration, Results
-from mvpa.validation.scoring import p_value, score_fold, score_one, total
+from mvpa.validation.results import Iteration, Later, Results
+from mvpa.validation.scoring import as_good, merit, p_value, score_one
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.splits import TEST
 from mvpa.validation.tuning import Tuner, edge_warnings
@@ -104,54 +104,72 @@ def cross_validate(
     source = problem.source()
     results = _observe(tuner, source, created)
     if scrambles is not None:
-        scores = null_scores(tuner, source, scrambles, permutations)
         results = replace(results, warnings=(*results.warnings, *cautions))
+        if direction == "encode" and results.output_perfs is not None:
+            results, scores = _each_voxel(results, tuner, source, scrambles, permutations)
+        else:
+            scores = null_scores(tuner, source, scrambles, permutations)
         results = _tested(results, scrambles, scores)
     # The scratchpads refer to the source, and must not keep its products alive.
     source.memo.clear()
     return results
 
 
+def _said(problem: Problem, number: int, acts: Array) -> dict[str, Any]:
+    """Return all that each perfmet says of one fold."""
+    fit, held = problem.splits[number]
+    needed = any(perfmet.needs_training for perfmet in problem.perfmets)
+    arrays = acts, problem.targets[held], problem.targets[fit if needed else fit[:0]]
+    with in_fold(number):
+        return {perfmet.name: score_one(perfmet, *arrays) for perfmet in problem.perfmets}
+
+
+def _learnt(trained: Later) -> tuple[Any, ...]:
+    return (*trained.get().steps, trained.get().scratchpad)
+
+
+def _iteration(problem: Problem, created: Created, number: int, fold: Outcome) -> Iteration:
+    (fit, held), roles = problem.splits[number], problem.all_folds[number]
+    said: Any = Later(_said, problem, number, fold.acts)
+    trained: Any = fold.trained
+    wanted: Any = Later(problem.targets.take, held, 0)
+    if isinstance(trained, Trained):
+        learnt: Any = (*trained.steps, trained.scratchpad)
+    else:
+        trained = Later(trained)
+        learnt = Later(_learnt, trained)
+    # A perfmet's faults and warnings belong to this call.
+    eager = number == 0 or isinstance(trained, Trained)
+    return Iteration(
+        acts=fold.acts,
+        targets=wanted,
+        learnt=learnt,
+        n_features=fold.n_features,
+        tuned=fold.tuned,
+        curves=fold.curves,
+        perfmets=said.get() if eager else said,
+        train_idx=problem.used[fit],
+        test_idx=problem.used[held],
+        rest_idx=(roles == 0).nonzero()[0],
+        unknown_idx=((roles < 0) | (roles > TEST)).nonzero()[0],
+        created=Created(created.function, {**created.arguments, "fold": number}),
+        trained=trained,
+    )
+
+
 def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
-    problem = tuner.problem
-    source, targets = problem.arrays(source)
-    inputs = Samples(source)
-
-    def run(number: int) -> tuple[Iteration, list[Any]]:
-        fit, held = problem.splits[number]
-        roles, trained_on, wanted = problem.all_folds[number], targets[fit], targets[held]
-        with in_fold(number):
-            trained, curves = tuner.train(inputs[fit], trained_on, fit)
-            acts = trained.test(inputs[held])
-            said = {p.name: score_one(p, acts, wanted, trained_on) for p in problem.perfmets}
-            parts = [
-                score_fold(p, acts[None], wanted[None], trained_on[None]) for p in problem.perfmets
-            ]
-        return Iteration(
-            acts=acts,
-            targets=wanted,
-            learnt=(*trained.steps, trained.scratchpad),
-            n_features=trained.n_features,
-            tuned=trained.tuned,
-            curves=curves,
-            perfmets=said,
-            train_idx=problem.used[fit],
-            test_idx=problem.used[held],
-            rest_idx=np.flatnonzero(roles == 0),
-            unknown_idx=np.flatnonzero((roles < 0) | (roles > TEST)),
-            created=Created(created.function, {**created.arguments, "fold": number}),
-            trained=trained,
-        ), parts
-
-    numbers = range(len(problem.splits))
-    work = in_threads(run, numbers, fold_workers(problem))
-    iterations, parts = zip(*progress(work, len(numbers), "Folds"), strict=True)
-    totals = {p.name: total(p, [fold[i] for fold in parts]) for i, p in enumerate(problem.perfmets)}
-    edges = edge_warnings([(fold.tuned, fold.curves) for fold in iterations])
+    problem, (tuner, workers) = tuner.problem, share_workers(tuner)
+    work = outcomes(tuner, *problem.arrays(source), workers)
+    folds = list(progress(work, len(problem.splits), "Folds"))
+    iterations = tuple(_iteration(problem, created, *each) for each in enumerate(folds))
+    scored = totals(problem, [fold.parts for fold in folds])
+    edges = edge_warnings([(fold.tuned, fold.curves) for fold in folds])
     return Results(
         iterations=iterations,
-        total_perfs={name: float(scores.perf[0]) for name, scores in totals.items()},
-        output_perfs=next((s.outputs[0] for s in totals.values() if s.outputs is not None), None),
+        total_perfs={
+            p.name: float(s.perf[0]) for p, s in zip(problem.perfmets, scored, strict=True)
+        },
+        output_perfs=next((s.outputs[0] for s in scored if s.outputs is not None), None),
         chances={perfmet.name: problem.chance(perfmet) for perfmet in problem.perfmets},
         greater_is_better={p.name: p.greater_is_better for p in problem.perfmets},
         conditions=problem.regressors.names,
@@ -161,17 +179,18 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         mask=problem.pattern.mask,
         created=created,
         history=(*problem.subject.history, str(created)),
-        warnings=(*problem.warnings, *edges, *_left_warnings(iterations)),
+        warnings=(*problem.warnings, *edges, *_left_warnings(folds)),
         peeked=problem.peeked,
         problem=problem,
     )
 
 
-def _left_warnings(iterations: tuple[Iteration, ...]) -> list[str]:
+def _left_warnings(folds: list[Outcome]) -> list[str]:
     """Gather what plugins left under ``"warning"`` in their scratchpads."""
-    pads = [pad for fold in iterations for pad in fold.learnt if isinstance(pad, dict)]
+    trained = [fold.trained for fold in folds if isinstance(fold.trained, Trained)]
+    pads = [pad for t in trained for pad in (*t.steps, t.scratchpad) if isinstance(pad, dict)]
     counts = Counter(pad["warning"] for pad in pads if isinstance(pad.get("warning"), str))
-    return [f"{text} ({n} of {len(iterations)} folds)" for text, n in counts.items()]
+    return [f"{text} ({n} of {len(folds)} folds)" for text, n in counts.items()]
 
 
 def _confusion(problem: Problem, iterations: tuple[Iteration, ...]) -> Array | None:
@@ -180,6 +199,26 @@ def _confusion(problem: Problem, iterations: tuple[Iteration, ...]) -> Array | N
     k = len(problem.regressors.names)
     cells = [fold.targets.argmax(axis=1) * k + fold.acts.argmax(axis=1) for fold in iterations]
     return np.bincount(np.concatenate(cells), minlength=k * k).reshape(k, k)
+
+
+def _each_voxel(
+    results: Results, tuner: Tuner, source: Source, scrambles: Scrambles, permutations: int
+) -> tuple[Results, Array]:
+    """Add each voxel's p-values to an encoding model's results, and return the totals' null."""
+    each = scrambled_scores(tuner, source, scrambles, permutations)
+    truth = next(each)
+    first, true = next((i, s.outputs[0]) for i, s in enumerate(truth) if s.outputs is not None)
+    perfmet, perfs = tuner.problem.perfmets[first], [[s.perf[0] for s in truth]]
+    # A scramble that equals the truth may add up the same float32 terms in another order.
+    rounding = 1e-9 if tuner.problem.targets.dtype == np.float64 else 1e-5
+    counts = np.ones((2, *true.shape))
+    for scramble in each:
+        perfs.append([scores.perf[0] for scores in scramble])
+        null = np.asarray(scramble[first].outputs)[0]
+        counts[0] += as_good(perfmet, true, null, rounding)
+        counts[1] += as_good(perfmet, true, null.flat[merit(perfmet, null).argmax()], rounding)
+    p, corrected = np.where(np.isnan(true), np.nan, counts / (1 + permutations))
+    return replace(results, output_p=p, output_p_corrected=corrected.clip(min=p)), np.array(perfs).T
 
 
 def _tested(results: Results, scrambles: Scrambles, scores: Array) -> Results:

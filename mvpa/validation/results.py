@@ -1,18 +1,34 @@
 """What cross-validation returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from mvpa.plugin.pipeline import Trained
 from mvpa.plugin.samples import settle
 from mvpa.subject.created import Created
-from mvpa.subject.errors import InputError
+from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array, Mask
 from mvpa.validation.problem import Problem
 from mvpa.validation.tuning import Curves
 
 _MOST_FOLDS_SHOWN = 24
+
+
+class Later:
+    """A value that is computed when it is first asked for."""
+
+    __slots__ = ("_call", "_value")
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._call: Any = function, arguments
+        self._value: Any = None
+
+    def get(self) -> Any:
+        """Return the value."""
+        if (call := self._call) is not None:
+            self._value, self._call = call[0](*call[1]), None
+        return self._value
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,7 +45,7 @@ class Iteration:
         The scratchpad of each step.
     learnt : tuple
         Both of those as the fold left them. Weights that cross-validation never needed are
-        multiplied out when `scratchpad` or `steps` is first read.
+        worked out when they are first read.
     n_features : int
         How many features reached the model.
     tuned : dict
@@ -59,6 +75,10 @@ class Iteration:
     unknown_idx: Array
     created: Created
     trained: Trained | None = None
+
+    def __getattribute__(self, name: str) -> Any:
+        value = object.__getattribute__(self, name)
+        return value.get() if isinstance(value, Later) else value
 
     @property
     def scratchpad(self) -> Any:
@@ -105,6 +125,9 @@ class Results:
     total_perf, total_perfs : float, dict by perfmet
     output_perfs : array or None
         A score for each voxel, feature or condition, from the first perfmet that has them.
+    output_p, output_p_corrected : array or None
+        For an encoding model with permutations, each voxel's p against its own null, and against
+        the best voxel of each scramble, which controls the family-wise error.
     chance, chances : float or None, dict by perfmet
     greater_is_better : dict by perfmet
     conditions : tuple of str
@@ -144,6 +167,8 @@ class Results:
     greater_is_better: Mapping[str, bool] = field(default_factory=dict)
     nulls: Mapping[str, Array] = field(default_factory=dict)
     ps: Mapping[str, float] = field(default_factory=dict)
+    output_p: Array | None = None
+    output_p_corrected: Array | None = None
     smallest_p: float | None = None
     scrambled: str | None = None
     problem: Problem | None = None
@@ -184,14 +209,25 @@ class Results:
             for number, fold in enumerate(self.iterations)
         )
 
-    def to_nifti(self) -> Any:
-        """Return an encoding model's `output_perfs` as an image; other voxels are NaN."""
+    def to_nifti(self, name: str = "scores") -> Any:
+        """Return a map of an encoding model; other voxels are NaN.
+
+        `name` is ``"scores"`` for `output_perfs`, ``"p"`` or ``"p_corrected"``.
+        """
+        maps = {
+            "scores": self.output_perfs,
+            "p": self.output_p,
+            "p_corrected": self.output_p_corrected,
+        }
+        check_option("map", name, maps)
         if self.direction != "encode" or self.mask is None or self.output_perfs is None:
             raise InputError(
                 'A map needs direction="encode", a pattern with a mask, and a perfmet that '
                 "scores each voxel."
             )
-        return self.mask.to_nifti(self.output_perfs)
+        if maps[name] is None:
+            raise InputError(f"A map of {name} needs permutations=, as in permutations=1000.")
+        return self.mask.to_nifti(maps[name])
 
     def __repr__(self) -> str:
         folds = self.iterations
@@ -206,6 +242,11 @@ class Results:
             lines.append(
                 f"Null: {len(self.null)} permutations in which {self.scrambled}; "
                 f"the smallest possible p is {self.smallest_p:.3g}."
+            )
+        if self.output_p_corrected is not None:
+            passed = int((self.output_p_corrected <= 0.05).sum())
+            lines.append(
+                f"{passed} of {self.output_p_corrected.size} voxels have corrected p ≤ 0.05."
             )
         if self.confusion is not None and len(set(counts := self.confusion.sum(axis=1))) > 1:
             pairs = zip(self.conditions, counts, strict=True)

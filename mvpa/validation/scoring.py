@@ -1,6 +1,7 @@
 """Score the folds of many problems at once: scrambles, settings or spheres."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def _one_by_one(perfmet: Perfmet, arrays: Sequence[Any]) -> Scores:
 def total(perfmet: Perfmet, folds: Sequence[Any]) -> Scores:
     """Combine the results of `score_fold`: pooled, or as the mean of the folds with a score."""
     if perfmet.tally is not None:
-        sums = np.sum(folds, axis=0) if perfmet.pooled else np.concatenate(folds)
+        sums = reduce(np.add, folds) if perfmet.pooled else np.concatenate(folds)
         result = perfmet.call(perfmet.tally.finish, sums)
         scores = Scores(result["perf"], result.get("output_perfs"))
         if perfmet.pooled:
@@ -86,6 +87,13 @@ def p_value(perfmet: Perfmet, observed: float, null: Array) -> float:
     """
     if np.isnan(observed):
         return float("nan")
-    slack = 1e-9 * abs(observed) if np.isfinite(observed) else 0.0
+    return (1 + int(np.count_nonzero(as_good(perfmet, observed, null)))) / (1 + len(null))
+
+
+def as_good(
+    perfmet: Perfmet, observed: Array | float, null: Array, rounding: float = 1e-9
+) -> Array:
+    """Mark the null scores that are not worse than the observed by more than its rounding."""
+    slack = rounding * np.where(np.isfinite(observed), np.abs(observed), 0.0)
     worse = null < observed - slack if perfmet.greater_is_better else null > observed + slack
-    return (1 + int(np.count_nonzero(~worse))) / (1 + len(null))
+    return np.asarray(~worse)

@@ -1,8 +1,10 @@
 """Choose settings in inner folds of the training samples."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice, product
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -21,20 +23,52 @@ from mvpa.plugin.pipeline import (
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.samples import Samples, settle
 from mvpa.plugin.tune import Tune
-from mvpa.subject.errors import InputError, check_count, listed, warn
+from mvpa.subject.errors import InputError, listed, warn
 from mvpa.subject.objects import Array
 from mvpa.validation import splits
 from mvpa.validation.design import Design
+from mvpa.validation.inner_folds import inner_splits
+from mvpa.validation.kept import Kept
 from mvpa.validation.problem import Problem
 from mvpa.validation.scoring import Scores, mean_of_known, merit, score_fold, total
+from mvpa.validation.spectral import (
+    LinearFold,
+    NotLinearError,
+    has_spectra,
+    spectra,
+    through_steps,
+    without,
+)
+from mvpa.validation.target_batch import TargetBatch
 
 #: A setting's place in a pipeline: the position of its stage, and its name.
 Place: TypeAlias = tuple[int, str]
 Grid: TypeAlias = dict[Place, Sequence[Any]]
 
-#: More training runs than this are joined with their neighbours; fewer if items are held out too.
-MOST_INNER_RUNS, MOST_INNER_RUNS_WITH_ITEMS = 12, 4
-INNER_STRETCHES = 5
+#: The acts of several candidates are scored together, up to this many values.
+_TOGETHER = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What tuning chose in one fold.
+
+    Attributes
+    ----------
+    pipeline : Pipeline
+        With every setting at its chosen value.
+    values, picks : sequence, int array
+        If the path's setting was tuned, its candidates and the position of each output's.
+    others : tuple of int
+        The positions of the other settings' values.
+    """
+
+    pipeline: Pipeline
+    tuned: Mapping[str, Any] = field(default_factory=dict)
+    curves: "Curves" = field(default_factory=dict)
+    values: Sequence[Any] = ()
+    picks: Any = 0
+    others: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +79,12 @@ class Tuner:
     ----------
     tunes : dict
         What is to be tuned. The setting that varies fastest among the candidates is last.
+    n_jobs : int or None
+        Threads for batches of outputs.
+    kept : Kept
+        With room, it may serve only one fold's inputs.
+    keeps_steps : bool
+        Whether the leading steps' outputs go there.
     """
 
     problem: Problem
@@ -53,6 +93,9 @@ class Tuner:
     runs_apart: bool = True
     items_apart: bool = True
     given_folds: Any = None
+    n_jobs: int | None = 1
+    kept: Kept = field(default_factory=Kept)
+    keeps_steps: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> "Tuner":
@@ -68,7 +111,7 @@ class Tuner:
         ]
         tunes = dict(sorted(found, key=lambda pair: (pair[1].per_output, pair[0] == on_path)))
         if not tunes:
-            return cls(problem, tunes, problem.perfmets[0])
+            return cls(problem, tunes, problem.perfmets[0], n_jobs=problem.n_jobs)
         for place, tune in tunes.items():
             if tune.values is None and place != on_path:
                 raise InputError(
@@ -78,7 +121,9 @@ class Tuner:
             if tune.per_output and (place[0] != last or place != list(tunes)[-1]):
                 raise InputError("Only one setting, of the model, can be tuned for each output.")
         named = _agreed("perfmet", tunes) or (path.perfmet if path and on_path in tunes else None)
-        perfmet = resolve(Perfmet, named or problem.perfmets[0])
+        if not named and not problem.classifies and any(t.per_output for t in tunes.values()):
+            named = "r2"
+        perfmet = pipeline.informed(resolve(Perfmet, named or problem.perfmets[0]))
         perfmet.check_ready(problem.classifies)
         folds = _agreed("folds", tunes)
         by_name = isinstance(folds, str) and folds in design.selectors
@@ -87,53 +132,60 @@ class Tuner:
             folds = splits.as_folds(problem.subject, whole, folds)[:, problem.used]
         items_apart = design.items is not None and not splits.divided(problem.folds, design.items)
         runs_apart = not (items_apart and splits.divided(problem.folds, design.runs))
-        return cls(problem, tunes, perfmet, runs_apart, items_apart, folds)
+        return cls(problem, tunes, perfmet, runs_apart, items_apart, folds, problem.n_jobs)
 
     @property
     def per_output(self) -> bool:
         """Whether the last setting is chosen for each output."""
         return any(tune.per_output for tune in self.tunes.values())
 
+    @property
+    def walks(self) -> bool:
+        """Whether the last setting is that of the model's path."""
+        pipeline = self.problem.pipeline
+        path = pipeline.model.path
+        return path is not None and list(self.tunes)[-1:] == [(len(pipeline.steps), path.setting)]
+
+    @property
+    def takes_batches(self) -> bool:
+        """Whether the outputs are voxels that the model can take a batch at a time."""
+        encodes = self.problem.direction == "encode"
+        return (
+            encodes and has_spectra(self.problem.pipeline) and (self.walks or not self.per_output)
+        )
+
+    @property
+    def leading(self) -> int:
+        """How many of the first steps ignore the targets and are not tuned."""
+        steps, tuned = self.problem.pipeline.steps, {position for position, _ in self.tunes}
+        return next((i for i, s in enumerate(steps) if s.reads_targets or i in tuned), len(steps))
+
+    @property
+    def n_leading(self) -> int:
+        """How many of the first steps have their outputs in `kept`."""
+        return self.leading if self.keeps_steps else 0
+
     def inner_splits(self, samples: Array) -> list[tuple[Array, Array]]:
         """Split the training samples; the positions count among them."""
-        design, given = self.problem.design.only(samples), self.given_folds
-        if isinstance(given, str):
-            folds = splits.each_out(design, design.select(given))
-        elif isinstance(given, np.ndarray):
-            folds = given[:, samples]
-        elif given is None or isinstance(given, Integral):
-            folds = self._like_outer(
-                design, None if given is None else check_count("Tune's folds", given, 2)
-            )
-        else:
-            folds = splits.from_splitter(design, given)
-        pairs = [
-            (np.flatnonzero(f == splits.TRAIN), np.flatnonzero(f == splits.TEST)) for f in folds
-        ]
-        pairs = [(fit, held) for fit, held in pairs if len(fit) and len(held)]
-        if self.problem.classifies and design.codes is not None:
-            n_classes = len(self.problem.regressors.names)
-            pairs = [pair for pair in pairs if len(np.unique(design.codes[pair[0]])) == n_classes]
-        if not pairs:
-            raise InputError(
-                "The training samples are too few to tune on: no inner fold has samples to test "
-                "and every class to train on. Fix the setting, or give Tune other folds."
-            )
-        return pairs
+        split = partial(inner_splits, self.problem, samples, self.given_folds)
+        apart = {"runs_apart": self.runs_apart, "items_apart": self.items_apart}
+        return self.kept.get(("splits", samples.tobytes()), partial(split, **apart))
 
-    def _like_outer(self, design: Design, k: int | None) -> Array:
-        by_run = self.runs_apart and splits.n_runs(design) > 1
-        shares = design.selectors.get("item_shares") if self.items_apart else None
-        if shares is not None and len(np.unique(shares[shares >= 0])) < 2:
-            shares = None
-        if by_run and not self.problem.design.items_cross_runs:
-            shares = None
-        if not by_run and shares is None:
-            n_blocks = len(np.unique(design.blocks))
-            return splits.stretches_out(design, k or max(2, min(INNER_STRETCHES, n_blocks)))
-        most = k or (MOST_INNER_RUNS if shares is None else MOST_INNER_RUNS_WITH_ITEMS)
-        runs = splits.merged(design, design.runs, most) if by_run else None
-        return splits.runs_and_items_out(design, runs, shares)
+    def linear_fold(self, pipeline: Pipeline, inputs: Samples, name: Hashable) -> LinearFold:
+        """Return a candidate's training inputs, ready for batches of targets."""
+        return LinearFold(pipeline, inputs, self.n_jobs, self.kept, name)
+
+    def _led(self, inputs: Samples, held_out: Samples) -> tuple[Samples, Samples]:
+        """Pass inputs through the steps whose outputs are kept."""
+        if not self.n_leading:
+            return inputs, held_out
+        pipeline = self.problem.pipeline
+        leading = Pipeline(pipeline.steps[: self.n_leading], pipeline.model)
+        return self.kept.measured(
+            (inputs.index.tobytes(), held_out.index.tobytes()),
+            partial(through_steps, leading, inputs, held_out),
+            lambda pair: 2 * sum(samples.source.data.nbytes for samples in pair),
+        )
 
     def grid(self, inputs: Samples, targets: Array) -> Grid:
         """Return the values to try for each setting, asking the model for its path if need be."""
@@ -141,11 +193,14 @@ class Tuner:
         for place, values in grid.items():
             if values is None:
                 first = self.problem.pipeline.assign({p: v[0] for p, v in grid.items() if v})
-                model = first.model
+                model, reduced = first.model, self._led(inputs, inputs[np.arange(1)])[0]
                 assert model.path is not None
-                reduced = handed(model, train_steps(first.steps, inputs, targets)[1])
-                others = _without(model.settings, place[1])
-                grid[place] = tuple(model.call(model.path.values, reduced, targets, **others))
+                reduced = train_steps(first.steps[self.n_leading :], reduced, targets)[1]
+                arrays, others = (
+                    (handed(model, reduced), targets),
+                    without(model.settings, place[1]),
+                )
+                grid[place] = tuple(model.call(model.path.values, *arrays, **others))
         return grid
 
     def candidates(self, grid: Grid) -> list[Pipeline]:
@@ -172,36 +227,109 @@ class Tuner:
         shared = merit(self.perfmet, mean_of_known(best, -1)).argmax(axis=0)
         return np.asarray(shared[:, None] * n_last + own[shared, np.arange(len(shared))])
 
-    def train(self, inputs: Samples, targets: Array, samples: Array) -> tuple[Trained, "Curves"]:
-        """Train on inputs and targets, which are those of `samples`."""
-        pipeline = self.problem.pipeline
-        if not self.tunes:
-            return train(pipeline, inputs, targets), {}
-        grid = self.grid(inputs, targets)
-        folds = []
+    def _by_acts(
+        self, grid: Grid, inputs: Samples, targets: Array, samples: Array
+    ) -> tuple[Array, Array]:
+        """Return each candidate's inner score, and the best one or each output's."""
+        perfmet, folds = self.perfmet, []
         for fit, held in self.inner_splits(samples):
-            trained_on, wanted = targets[fit], targets[held][None]
-            sweep = _sweep(pipeline, grid, inputs[fit], trained_on, inputs[held])
-            folds.append(
-                [score_fold(self.perfmet, a[None], wanted, trained_on[None]) for a in sweep]
-            )
-        scores = [total(self.perfmet, parts) for parts in zip(*folds, strict=True)]
+            trained_on, wanted = targets[fit], targets[held]
+            led = self._led(inputs[fit], inputs[held])
+            sweep = _sweep(self.problem.pipeline, grid, led[0], trained_on, led[1], self.n_leading)
+            parts = []
+            while some := list(islice(sweep, max(1, _TOGETHER // targets.size))):
+                alike = [np.broadcast_to(a, (len(some), *a.shape)) for a in (wanted, trained_on)]
+                parts.append(score_fold(perfmet, np.stack(some), *alike))
+            folds.append(parts)
+        scores = [
+            Scores(perf[i : i + 1], None if outputs is None else outputs[i : i + 1])
+            for perf, outputs in (total(perfmet, parts) for parts in zip(*folds, strict=True))
+            for i in range(len(perf))
+        ]
+        return np.array([s.perf[0] for s in scores]), self.choose(grid, scores)[0]
+
+    def _by_errors(
+        self, grid: Grid, inputs: Samples, targets: Array, samples: Array, rows: Array
+    ) -> tuple[Array, Array]:
+        """Do the work of `_by_acts` from spectra, whose squared errors need no acts."""
+        *slow, values = grid.values()
+        perfmet, pairs, found = self.perfmet, self.inner_splits(samples), []
+        targets = targets.reshape(len(targets), -1)
+        for others in product(*(range(len(options)) for options in slow)):
+            fixed = {p: grid[p][i] for p, i in zip(grid, others, strict=False)}
+            fold = self.linear_fold(self.problem.pipeline.assign(fixed), inputs, others)
+            picks, best, sums, counts = [], [], 0, 0
+            for squares in fold.squares(values, targets, rows, pairs):
+                outputs = total(perfmet, [squares]).outputs
+                assert outputs is not None
+                picks.append(merit(perfmet, outputs).argmax(axis=0))
+                best.append(np.take_along_axis(outputs, picks[-1][None], axis=0)[0])
+                known = ~np.isnan(outputs)
+                sums, counts = sums + outputs.sum(axis=1, where=known), counts + known.sum(axis=1)
+            perf = sums / np.where(counts, counts, np.nan)
+            found.append((perf, mean_of_known(np.concatenate(best), 0), np.concatenate(picks)))
+        perfs, bests, own = (np.array(column) for column in zip(*found, strict=True))
+        if not self.per_output:
+            return perfs.ravel(), merit(perfmet, perfs).argmax()
+        shared = merit(perfmet, bests).argmax()
+        return perfs.ravel(), shared * len(values) + own[shared]
+
+    def select(
+        self, inputs: Samples, targets: Array, samples: Array, rows: Array | None = None
+    ) -> Choice:
+        """Tune on the inputs of `samples`, and on the targets or just those `rows` of them."""
+        pipeline, tally = self.problem.pipeline, self.perfmet.tally
+        if not self.tunes:
+            return Choice(pipeline)
+        found = None
+        if has_spectra(pipeline):
+            # Such a path's values ignore the targets, which may be too many to copy.
+            unread = np.broadcast_to(targets[:1], (len(samples), *targets.shape[1:]))
+            grid = self.kept.get("grid", partial(self.grid, inputs, unread))
+            if self.walks and self.perfmet.pooled and tally is not None and tally.squares:
+                used = np.arange(len(targets)) if rows is None else rows
+                with suppress(NotLinearError):
+                    found = self._by_errors(grid, inputs, targets, samples, used)
+        if found is None:
+            targets = targets if rows is None else targets[rows]
+            grid = grid if has_spectra(pipeline) else self.grid(inputs, targets)
+            found = self._by_acts(grid, inputs, targets, samples)
         sizes = [len(values) for values in grid.values()]
-        picks = np.unravel_index(self.choose(grid, scores)[0], sizes)
-        chosen = {p: v[int(np.ravel(i)[0])] for (p, v), i in zip(grid.items(), picks, strict=True)}
+        surface, picks = found[0].reshape(sizes), np.unravel_index(found[1], sizes)
+        first = tuple(int(np.ravel(i)[0]) for i in picks)
+        chosen = {p: v[i] for (p, v), i in zip(grid.items(), first, strict=True)}
+        place, values = list(grid.items())[-1]
         if self.per_output:
-            place, values = list(grid.items())[-1]
             chosen[place] = np.asarray(values)[picks[-1]]
-            path = pipeline.model.path
-            if not (path and path.per_output and path.setting == place[1]):
+            if not (self.walks and pipeline.model.path and pipeline.model.path.per_output):
                 pipeline = replace(pipeline, model=_one_model_per_value(pipeline.model, place[1]))
-        surface = np.array([s.perf[0] for s in scores]).reshape(sizes)
         curves = {
             self._label(place): Curve(values, _profile(self.perfmet, surface, axis))
             for axis, (place, values) in enumerate(grid.items())
         }
         tuned = {self._label(place): value for place, value in chosen.items()}
-        return replace(train(pipeline.assign(chosen), inputs, targets), tuned=tuned), curves
+        along = (values, picks[-1], first[:-1]) if self.walks else ((), 0, first)
+        return Choice(pipeline.assign(chosen), tuned, curves, *along)
+
+    def train(self, inputs: Samples, targets: Array, samples: Array) -> tuple[Trained, "Curves"]:
+        """Train on inputs and targets, which are those of `samples`."""
+        choice = self.select(inputs, targets, samples)
+        trained = train(choice.pipeline, inputs, targets)
+        return replace(trained, tuned=choice.tuned) if self.tunes else trained, choice.curves
+
+    def train_and_test(
+        self, inputs: Samples, targets: Array, fit: Array, held: Array
+    ) -> tuple[Trained, Array]:
+        """Return the stages after the kept steps, trained, and their acts."""
+        trained_on = targets[fit]
+        pipeline = self.select(inputs[fit], trained_on, fit).pipeline
+        led, held_out = self._led(inputs[fit], inputs[held])
+        trained = train(Pipeline(pipeline.steps[self.n_leading :], pipeline.model), led, trained_on)
+        return trained, trained.test(held_out)
+
+    def assigned(self, tuned: Mapping[str, Any]) -> Pipeline:
+        """Return the pipeline with the settings that a fold chose."""
+        return self.problem.pipeline.assign({p: tuned[self._label(p)] for p in self.tunes})
 
     def _label(self, place: Place) -> str:
         """Name a setting: by itself if that is clear, else with its stage."""
@@ -233,34 +361,52 @@ def _agreed(option: str, tunes: Mapping[Place, Tune]) -> Any:
     return given[0] if given else None
 
 
-def _without(settings: Mapping[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key != name}
-
-
 def _sweep(
-    pipeline: Pipeline, grid: Grid, inputs: Samples, targets: Array, held_out: Samples
+    pipeline: Pipeline, grid: Grid, inputs: Samples, targets: Array, held_out: Samples, skip: int
 ) -> Iterator[Array]:
-    """Yield the held-out acts of each candidate, sharing steps and walking the model's path."""
+    """Yield the held-out acts of each candidate, sharing steps and walking the model's path.
+
+    The inputs have been through the first `skip` steps.
+    """
     *slow, fast = grid
     path, last = pipeline.model.path, len(pipeline.steps)
-    walks = path is not None and path.acts is not None and fast == (last, path.setting)
+    walks = path is not None and bool(path.acts or path.spectra) and fast == (last, path.setting)
     varied = slow if walks else list(grid)
     reduced_for = None
     for picks in product(*(range(len(grid[place])) for place in varied)):
         candidate = pipeline.assign({p: grid[p][i] for p, i in zip(varied, picks, strict=True)})
         of_steps = [i for place, i in zip(varied, picks, strict=True) if place[0] != last]
         if of_steps != reduced_for:
-            scratchpads, fit = train_steps(candidate.steps, inputs, targets)
-            held, reduced_for = apply_steps(candidate.steps, scratchpads, held_out), of_steps
+            scratchpads, fit = train_steps(candidate.steps[skip:], inputs, targets)
+            held, reduced_for = apply_steps(candidate.steps[skip:], scratchpads, held_out), of_steps
         model = candidate.model
-        if not walks:
+        if walks:
+            yield from _walk(model, grid[fast], fit, targets, held)
+        else:
             yield train(Pipeline((), model), fit, targets).test(held)
-            continue
-        assert path is not None and path.acts is not None
-        arrays = handed(model, fit), targets, handed(model, held), grid[fast]
-        walk = iter(model.call(path.acts, *arrays, **_without(model.settings, fast[1])))
-        for _ in grid[fast]:
-            yield checked_acts(model, model.call(next, walk), (len(held), *targets.shape[1:]))
+
+
+def _walk(
+    model: Model, values: Sequence[Any], inputs: Samples, targets: Array, held_out: Samples
+) -> Iterator[Array]:
+    """Yield the held-out acts for each value of the path's setting."""
+    path, shape, done = model.path, (len(held_out), *targets.shape[1:]), 0
+    assert path is not None
+    if path.acts is not None:
+        arrays = handed(model, inputs), targets, handed(model, held_out), values
+        walk = iter(model.call(path.acts, *arrays, **without(model.settings, path.setting)))
+        for _ in values:
+            yield checked_acts(model, model.call(next, walk), shape)
+        return
+    batch = TargetBatch.of_arrays([targets.reshape(len(targets), -1)])
+    with suppress(NotLinearError):
+        for part, spectrum in spectra(model, inputs, held_out, batch.values.shape[2], values):
+            sweep = batch.sweep(spectrum, inputs, batch.groups)
+            yield from (model.call(next, sweep).reshape(shape) for _ in spectrum.gains)
+            done = part.stop
+    for value in values[done:]:
+        candidate = Pipeline((), model.with_settings(**{path.setting: value}))
+        yield train(candidate, inputs, targets).test(held_out)
 
 
 def _one_model_per_value(model: Model, setting: str) -> Model:
@@ -287,8 +433,10 @@ def edge_warnings(folds: Sequence[tuple[Mapping[str, Any], Curves]]) -> list[str
         for name, curve in curves.items():
             if len(curve.values) > 2 and all(isinstance(v, Real) for v in curve.values):
                 ends = min(curve.values), max(curve.values)
+                # Outputs without signal, such as most voxels, rightly take the simplest model.
+                simplest = curve.values[0] if np.ndim(tuned[name]) else None
                 edges.setdefault(name, []).extend(
-                    e for e in ends if np.mean(tuned[name] == e) > 0.5
+                    e for e in ends if e != simplest and np.mean(tuned[name] == e) > 0.5
                 )
     return [
         warn(

@@ -13,6 +13,9 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
 
+#: A batch of targets has about this many values.
+_BATCH = 2**21
+
 
 def _checked(alpha: Any) -> Array:
     alphas = np.asarray(alpha)
@@ -27,22 +30,42 @@ def train(
     """Fit with one penalty, or with one for each output; the intercept is never penalised."""
     inputs, alphas = Samples.of(inputs), _checked(alpha)
     shape, targets = targets.shape[1:], targets.reshape(len(targets), -1)
-    system = RidgeSystem(inputs, intercept)
-    if alphas.ndim == 0:
-        solution = system.factorise(float(alphas)).solve(system.right_side(targets))
-    elif alphas.shape == targets.shape[1:]:
-        values, vectors = system.spectrum(alphas.min())
-        solution = vectors @ (vectors.T @ system.right_side(targets) / (values[:, None] + alphas))
-    else:
+    if alphas.ndim and alphas.shape != targets.shape[1:]:
         raise mvpa.InputError(
             f"ridge has {alphas.size} alphas for {targets.shape[1]} outputs. To choose among "
             "them, give alpha=mvpa.Tune(values)."
         )
-    weights = system.weights(solution)
+    system = RidgeSystem(inputs, intercept)
+    if targets.size > _BATCH and targets.shape[1] > min(inputs.shape):
+        weights = _many_weights(system, targets, alphas)
+    elif alphas.ndim == 0:
+        weights = system.weights(system.factorise(float(alphas)).solve(system.right_side(targets)))
+    else:
+        gains, vectors = system.decompose(alphas)
+        weights = system.weights(vectors @ (gains.T * (vectors.T @ system.right_side(targets))))
     offset = np.zeros(targets.shape[1])
     if intercept:
         offset = targets.mean(axis=0, dtype=np.float64) - inputs.mean_product(weights)
     return {"weights": weights, "intercept": offset, "shape": shape}
+
+
+def _many_weights(system: RidgeSystem, targets: Array, alphas: Array) -> Array:
+    """Return the weights in the targets' precision, a batch of outputs at a time."""
+    inputs, dtype = system.inputs, targets.dtype if system.centre else np.float64
+    distinct, picks = np.unique(np.broadcast_to(alphas, targets.shape[1:]), return_inverse=True)
+    gains, vectors = system.decompose(distinct)
+    rows = np.asarray(inputs, dtype=np.float64).reshape(inputs.shape)
+    rows -= inputs.mean() * system.centre
+    forth, back = (vectors, rows.T @ vectors) if system.wide else (rows @ vectors, vectors)
+    forth, back, gains = (array.astype(dtype) for array in (forth, back, gains))
+    weights, width = np.empty((len(back), targets.shape[1]), dtype), max(256, _BATCH // len(rows))
+    for start in range(0, targets.shape[1], width):
+        part = slice(start, start + width)
+        batch = targets[:, part].astype(dtype)
+        if system.centre:
+            batch -= batch.mean(axis=0, dtype=np.float64).astype(dtype)
+        weights[:, part] = back @ (forth.T @ batch * gains.T[:, picks[part]])
+    return weights
 
 
 def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
@@ -82,29 +105,17 @@ def alphas(inputs: Any, targets: Array, *, intercept: bool = True) -> list[float
     return [float(alpha) for alpha in 10 ** (middle + np.arange(4, -4.5, -0.5))]
 
 
-def walk(
-    inputs: Any,
-    targets: Array,
-    test_inputs: Any,
-    values: Sequence[float],
-    *,
-    intercept: bool = True,
-) -> Iterator[Array]:
-    """Yield the acts for each penalty, from one eigendecomposition."""
-    shape, targets = targets.shape[1:], targets.reshape(len(targets), -1)
-    system = RidgeSystem(Samples.of(inputs), intercept)
-    eigenvalues, vectors = system.spectrum(_checked(values).min())
-    left = system.basis(Samples.of(test_inputs)) @ vectors
-    right = vectors.T @ system.right_side(targets)
-    offset = targets.mean(axis=0, dtype=np.float64) * intercept
-    for alpha in values:
-        shifted = eigenvalues + alpha
-        gains = np.divide(1, shifted, np.zeros(len(right)), where=shifted > 1e-13 * shifted[-1])
-        yield ((left * gains) @ right + offset).reshape(len(left), *shape)
+def spectra(
+    inputs: Any, test_inputs: Any, n_outputs: int, values: Sequence[Any], *, intercept: bool = True
+) -> Iterator[mvpa.Spectrum]:
+    """Yield the hat matrices of all the penalties, from one decomposition."""
+    if not any(np.ndim(value) for value in values):
+        system = RidgeSystem(Samples.of(inputs), intercept)
+        yield system.hats(Samples.of(test_inputs), _checked(values))
 
 
 @mvpa.hookimpl
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``ridge``."""
-    path = mvpa.Path("alpha", alphas, walk, per_output=True, automatic=True)
+    path = mvpa.Path("alpha", alphas, per_output=True, automatic=True, spectra=spectra)
     return [mvpa.Model("ridge", train, test, inner_products=True, smoother=smoother, path=path)]

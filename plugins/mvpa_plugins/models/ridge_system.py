@@ -109,6 +109,22 @@ class RidgeSystem:
             return self.spectrum(weakest)
         return values.clip(min=0), vectors
 
+    def decompose(self, alphas: Array) -> tuple[Array, Array]:
+        """Return gains and V with ``inv(matrix + alphas[i] * I) = (V * gains[i]) @ V.T``."""
+        if len(alphas) == 1:
+            vectors = self.factorise(float(alphas[0])).whiten(np.eye(len(self.matrix))).T
+            return np.ones((1, len(vectors))), vectors
+        values, vectors = self.spectrum(alphas.min())
+        shifted = values + alphas[:, None]
+        usable = shifted > 1e-13 * shifted[:, -1:]
+        return np.divide(1, shifted, np.zeros_like(shifted), where=usable), vectors
+
+    def hats(self, other: Samples, alphas: Array) -> mvpa.Spectrum:
+        """Return ridge's hat matrices for other samples."""
+        gains, vectors = self.decompose(alphas)
+        facts = {"primal": not self.wide, "centred": self.centre, "penalised": True}
+        return mvpa.Spectrum(self.basis(other) @ vectors, gains, vectors.T, finishes=None, **facts)
+
 
 def linear_acts(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return ``inputs @ weights + intercept``."""

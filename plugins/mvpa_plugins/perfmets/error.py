@@ -40,7 +40,7 @@ def _r2(sums: Array) -> dict[str, Array]:
 @mvpa.hookimpl
 def mvpa_perfmets() -> list[mvpa.Perfmet]:
     """Offer ``mse`` and ``r2``."""
-    mse, r2 = mvpa.Tally(sum_squares, _mse), mvpa.Tally(sum_squares, _r2)
+    mse, r2 = (mvpa.Tally(sum_squares, finish, squares=True) for finish in (_mse, _r2))
     return [
         mvpa.Perfmet("mse", mse.score, greater_is_better=False, pooled=True, tally=mse),
         mvpa.Perfmet("r2", r2.score, chance=0.0, pooled=True, tally=r2),
