@@ -221,7 +221,7 @@ class LinearFold:
         pairs: Sequence[tuple[Array, Array]],
         whole: Callable[[], _Design] | None,
     ) -> Iterator[list[_Operator]]:
-        """Yield an operator for each of as many inner folds as fit in memory, until all are done."""
+        """Yield an operator for each of as many inner folds as fit in memory, and so on."""
         rank = min(self.inputs.shape)
         own_design = 8 * len(self.inputs) * rank * (whole is None)
         for part in slices(len(pairs), _WAVE_BYTES // (32 * rank**2 + own_design)):

@@ -27,6 +27,7 @@ from mvpa.subject.errors import InputError, listed, warn
 from mvpa.subject.objects import Array
 from mvpa.validation import splits
 from mvpa.validation.design import Design
+from mvpa.validation.family import suited
 from mvpa.validation.inner_folds import inner_splits
 from mvpa.validation.kept import Kept
 from mvpa.validation.problem import Problem
@@ -123,7 +124,8 @@ class Tuner:
         named = _agreed("perfmet", tunes) or (path.perfmet if path and on_path in tunes else None)
         if not named and not problem.classifies and any(t.per_output for t in tunes.values()):
             named = "r2"
-        perfmet = pipeline.informed(resolve(Perfmet, named or problem.perfmets[0]))
+        perfmet = resolve(Perfmet, named or problem.perfmets[0])
+        perfmet = suited(pipeline.informed(perfmet), pipeline.model)
         perfmet.check_ready(problem.classifies)
         folds = _agreed("folds", tunes)
         by_name = isinstance(folds, str) and folds in design.selectors

@@ -11,6 +11,7 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
+from mvpa_plugins.models import linear_spheres
 from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
 
 #: A batch of targets has about this many values.
@@ -118,4 +119,16 @@ def spectra(
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``ridge``."""
     path = mvpa.Path("alpha", alphas, per_output=True, automatic=True, spectra=spectra)
-    return [mvpa.Model("ridge", train, test, inner_products=True, smoother=smoother, path=path)]
+    return [
+        mvpa.Model(
+            "ridge",
+            train,
+            test,
+            inner_products=True,
+            smoother=smoother,
+            path=path,
+            batch=linear_spheres.regress,
+            batch_scrambles=linear_spheres.SCRAMBLES,
+            batch_spheres=linear_spheres.LANES,
+        )
+    ]
