@@ -45,7 +45,7 @@ class Energy:
 
     def __init__(self, left: Array, gains: Array, dtype: Any, n_outputs: int) -> None:
         if len(left) > left.shape[1]:
-            left = np.linalg.qr(left, mode="r")
+            left = np.asarray(np.linalg.qr(left, mode="r"))
         (n_values, rank), self._rows = gains.shape, len(left)
         self.height = n_values * len(left)
         bands = [(slice(0, rank), np.eye(n_values), gains)]
@@ -70,5 +70,5 @@ class Energy:
             start += len(stack)
         if self._mixing is not None:
             acts = self._mixing @ acts.reshape(-1, self._rows * width)
-        acts = acts.reshape(-1, self._rows, width)
-        return np.asarray(np.einsum("vso,vso->vo", acts, acts))
+        each = acts.reshape(-1, self._rows, width)
+        return np.asarray(np.einsum("vso,vso->vo", each, each))

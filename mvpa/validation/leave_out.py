@@ -37,7 +37,7 @@ def suits(problem: Problem, source: Source) -> bool:
     if problem.pipeline.steps or not has_spectra(problem.pipeline) or n_folds < _MANY_FOLDS:
         return False
     fits = 8 * (n * source.flat.shape[1] + 5 * n**2 + 2 * problem.targets.size) <= SPARE_BYTES
-    return fits and 8 * int((problem.folds != TRAIN).sum(axis=1).max()) <= n
+    return bool(fits and 8 * (problem.folds != TRAIN).sum(axis=1).max() <= n)
 
 
 def leave_out(problem: Problem, source: Source, targets: Array) -> list[tuple[Array, Array]] | None:

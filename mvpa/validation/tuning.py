@@ -272,7 +272,7 @@ class Tuner:
             found.append((perf, mean_of_known(np.concatenate(best), 0), np.concatenate(picks)))
         perfs, bests, own = (np.array(column) for column in zip(*found, strict=True))
         if not self.per_output:
-            return perfs.ravel(), merit(perfmet, perfs).argmax()
+            return perfs.ravel(), np.asarray(merit(perfmet, perfs).argmax())
         shared = merit(perfmet, bests).argmax()
         return perfs.ravel(), shared * len(values) + own[shared]
 

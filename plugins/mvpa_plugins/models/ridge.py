@@ -110,7 +110,7 @@ def spectra(
     inputs: Any, test_inputs: Any, n_outputs: int, values: Sequence[Any], *, intercept: bool = True
 ) -> Iterator[mvpa.Spectrum]:
     """Yield the hat matrices of all the penalties, from one decomposition."""
-    if not any(np.ndim(value) for value in values):
+    if not any(isinstance(value, np.ndarray | list | tuple) for value in values):
         system = RidgeSystem(Samples.of(inputs), intercept)
         yield system.hats(Samples.of(test_inputs), _checked(values))
 
