@@ -37,7 +37,7 @@ def check_plugin(plugin: Any, subject: Subject | None = None, **options: Any) ->
         every stage of a pipeline.
     subject : Subject, optional
         Small data to check with. By default several are simulated, wide and tall, of categories
-        and of counts; the plugin may refuse some of those with an `InputError`.
+        and of counts, in both directions; the plugin may refuse some with an `InputError`.
     **options
         ``direction``, ``folds``, ``pattern`` or ``regressors`` for `subject`.
 
@@ -73,10 +73,10 @@ def _check(plugin: Plugin, trials: list[Trial]) -> list[str]:
     passed: list[str] = []
     refusals = []
     unsuited = {"categories": False, "continuous": True}.get(plugin.targets)
-    for trial in [t for t in trials if t.problem.classifies != unsuited] or trials:
+    for trial in [t for t in trials if t.is_categorical(plugin) != unsuited] or trials:
         done = len(passed)
         try:
-            plugin.check_ready(trial.problem.classifies)
+            plugin.check_ready(trial.is_categorical(plugin))
             for name in _CHECKS[plugin.kind](plugin, trial):
                 passed.append(name)
         except InputError as error:

@@ -1,6 +1,7 @@
 """Find plugins by name."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ class Entry:
 
     plugin: Plugin
     distribution: str
+    installed: bool = True
 
 
 class Registry:
@@ -32,43 +34,51 @@ class Registry:
     def __init__(self) -> None:
         self.entries: dict[str, dict[str, Entry]] = {kind.kind: {} for kind in KINDS}
         self.problems: list[str] = []
+
+    def load(self) -> None:
+        """Add the plugins of every entry point."""
         points = [(p.dist.name if p.dist else "?", p) for p in _entry_points()]
         # Ours load first, so that installing a package cannot change what a name means.
         points.sort(key=lambda pair: (pair[0] != _OWN_DISTRIBUTION, pair[0], pair[1].name))
         for distribution, point in points:
             try:
-                self.add(point.load(), distribution)
-            except Exception as error:
-                self._note(
+                self.problems += self.add(point.load(), distribution)
+            except (Exception, SystemExit) as error:
+                self.problems.append(
                     f"The plugin {point.name!r} of {distribution} did not load: "
                     f"{type(error).__name__}: {error}"
                 )
 
-    def _note(self, problem: str) -> None:
-        self.problems.append(warn(problem))
-
-    def add(self, namespace: object, distribution: str) -> None:
-        """Add the plugins that the hooks of a module or object return."""
+    def add(self, namespace: object, distribution: str, *, installed: bool = True) -> list[str]:
+        """Add the plugins that the hooks of a module or object return, and name any duplicates."""
         manager = pluggy.PluginManager("mvpa")
         manager.add_hookspecs(hooks)
         manager.register(namespace)
         manager.check_pending()
-        offered = [
-            (kind, plugin)
-            for kind in KINDS
-            for plugins in getattr(manager.hook, f"mvpa_{kind.kind}s")()
-            for plugin in plugins
-        ]
-        for kind, plugin in offered:
-            if not isinstance(plugin, kind):
-                raise PluginError(f"mvpa_{kind.kind}s returned {plugin!r}, not a {kind.__name__}.")
-        for kind, plugin in offered:
-            first = self.entries[kind.kind].setdefault(plugin.name, Entry(plugin, distribution))
-            if first.plugin is not plugin:
-                self._note(
-                    f"The {kind.kind} {plugin.name!r} of {distribution} is ignored, because "
+        if not manager.get_hookcallers(namespace):
+            raise PluginError(f"{namespace!r} has no function that is marked with @mvpa.hookimpl.")
+        offered = []
+        for kind in KINDS:
+            for plugins in getattr(manager.hook, f"mvpa_{kind.kind}s")():
+                listed = list(plugins) if isinstance(plugins, Iterable) else None
+                if listed is None or not all(isinstance(plugin, kind) for plugin in listed):
+                    raise PluginError(
+                        f"mvpa_{kind.kind}s returned {plugins!r}, not a list of "
+                        f"mvpa.{kind.__name__}."
+                    )
+                offered += listed
+        duplicates = []
+        for plugin in offered:
+            first = self.entries[plugin.kind].get(plugin.name)
+            # Running a notebook's cell again must not leave the old code in use.
+            if first is None or not (installed or first.installed):
+                self.entries[plugin.kind][plugin.name] = Entry(plugin, distribution, installed)
+            elif first.plugin is not plugin:
+                duplicates.append(
+                    f"The {plugin.kind} {plugin.name!r} of {distribution} is ignored, because "
                     f"{first.distribution} has one of that name."
                 )
+        return duplicates
 
 
 def _entry_points() -> list[metadata.EntryPoint]:
@@ -83,13 +93,26 @@ def registry() -> Registry:
     """Return the registry, loading it on first use."""
     with _lock:
         if not _loaded:
+            # A plugin may ask for another while it loads, so the registry must be there first.
             _loaded.append(Registry())
+            try:
+                _loaded[0].load()
+            except KeyboardInterrupt:
+                _loaded.clear()
+                raise
+            for problem in _loaded[0].problems:
+                warn(problem)
     return _loaded[0]
 
 
 def register(namespace: object) -> None:
-    """Make the plugins of a module or object, marked with `hookimpl`, available by name."""
-    registry().add(namespace, getattr(namespace, "__name__", type(namespace).__name__))
+    """Make the plugins of a module or object, marked with `hookimpl`, available by name.
+
+    They replace any of the same name that were registered so, but never an installed one.
+    """
+    name = getattr(namespace, "__name__", type(namespace).__name__)
+    for duplicate in registry().add(namespace, name, installed=False):
+        warn(duplicate)
 
 
 def resolve(kind: type[Kind], given: object) -> Kind:
@@ -97,7 +120,10 @@ def resolve(kind: type[Kind], given: object) -> Kind:
     if isinstance(given, str):
         entries = registry().entries[kind.kind]
         if given not in entries:
-            check_option(kind.kind, given, sorted(entries))
+            try:
+                check_option(kind.kind, given, sorted(entries))
+            except InputError as error:
+                raise InputError(" ".join([str(error), *registry().problems])) from None
         given = entries[given].plugin
     elif is_estimator(given) and kind in (Model, Step):
         given = as_model(given) if kind is Model else as_step(given)

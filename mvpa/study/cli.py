@@ -34,6 +34,25 @@ def demo(
     typer.echo(mvpa.cross_validate(subj, permutations=1000, seed=seed))
 
 
+@app.command()
+def plugins() -> None:
+    """List the installed plugins, with their settings."""
+    from mvpa.study.plugin_list import describe_plugins
+
+    typer.echo(describe_plugins())
+
+
+@app.command()
+def new_plugin(
+    name: Annotated[str, typer.Argument(help="The model's name, such as my_centroid.")],
+    folder: Annotated[Path | None, typer.Option(help="Where to write; by default NAME.")] = None,
+) -> None:
+    """Write a plugin package: a model, a perfmet and their tests."""
+    from mvpa.study.new_plugin import write_plugin
+
+    typer.echo(write_plugin(name, folder))
+
+
 def main() -> None:
     """Run the command line; a user's mistake gets one message and no traceback."""
     try:

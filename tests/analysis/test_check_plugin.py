@@ -9,6 +9,8 @@ import mvpa
 from mvpa.plugin.registry import registry
 
 SETTINGS = {
+    ("step", "searchlight"): {"radius": 3.0, "k": 4, "model": "gnb"},
+    ("model", "template"): {"template": [1.0, 0.5, 0.1]},
     ("step", "xcorr"): {"k": 5},
     ("step", "stability"): {"k": 5},
     ("step", "pca"): {"components": 5},

@@ -73,6 +73,11 @@ class Trial:
         mask = problem.pattern.mask if problem.direction == "decode" else None
         return Context.of(problem.subject, mask, problem.regressors).only(problem.used)
 
+    def is_categorical(self, plugin: Plugin) -> bool:
+        """Whether the plugin's targets would be categories; a scrambler's are the regressors."""
+        problem = self.problem
+        return problem.regressors.categorical if plugin.kind == "scrambler" else problem.classifies
+
     def samples(self, inputs: Array | None = None) -> Samples:
         """Return the inputs as cross-validation holds them, with products that folds share."""
         source = Source(self.inputs if inputs is None else inputs, shared=True)
@@ -93,7 +98,9 @@ class Trial:
         return pipeline.assign({place: values[len(values) // 2] for place, values in grid.items()})
 
 
-def _example(name: str, features: int, outputs: int, categories: bool, dtype: Any) -> Trial:
+def _example(
+    name: str, features: int, outputs: int, categories: bool, dtype: Any, direction: str = "decode"
+) -> Trial:
     """Simulate four runs of twelve items, which show twice in each."""
     rng = np.random.default_rng(features + outputs)
     items = np.concatenate([rng.permutation(24) % 12 for _ in range(4)])
@@ -115,7 +122,7 @@ def _example(name: str, features: int, outputs: int, categories: bool, dtype: An
     kind: Any = "categories" if categories else "continuous"
     subj = subj.add("targets", Regressors(targets, kind=kind))
     subj = subj.add("confounds", Regressors(rng.normal(size=(96, 2)), kind="confounds"))
-    return Trial.of(name, subj, folds="runs")
+    return Trial.of(name, subj, folds="runs", direction=direction)
 
 
 @cache
@@ -126,6 +133,7 @@ def examples() -> list[Trial]:
         _example("2 classes and 8 float32 features", 8, 2, True, np.float32),
         _example("3 targets that are counts, and 8 features", 8, 3, False, np.float64),
         _example("1 target that is a count, and 120 float32 features", 120, 1, False, np.float32),
+        _example("an encoding of 4 voxels by 3 categories", 4, 3, True, np.float64, "encode"),
     ]
 
 

@@ -25,7 +25,11 @@ def _unit(values: Array) -> tuple[Array, Array]:
 def correlations(acts: Array, targets: Array) -> Array:
     """Return each output's r with its target and mean r with the rest: problems × 2 × outputs."""
     # A scramble may leave a class untrained, and its acts infinite throughout.
-    acts = acts if np.isfinite(acts).all() else np.where(np.isfinite(acts).all(1)[:, None], acts, 0)
+    acts = (
+        acts
+        if np.isfinite(acts).all()
+        else np.where(np.isfinite(acts).all(1, keepdims=True), acts, 0)
+    )
     (acts, _), (targets, varies) = _unit(acts), _unit(targets)
     own = np.einsum("bso,bso->bo", acts, targets)
     others = varies.sum(axis=1, keepdims=True) - 1

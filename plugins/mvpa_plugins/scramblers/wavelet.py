@@ -25,7 +25,8 @@ def _surrogate(series: Array, wavelet: str, levels: int, rng: np.random.Generato
     levels = min(levels, int(np.log2(len(series) / _FEWEST)))
     if levels < 1:
         raise mvpa.InputError(f"wavelet needs runs of {2 * _FEWEST} samples, not {len(series)}.")
-    coarse, details = series, []
+    coarse = series
+    details: list[Array] = []
     for _ in range(levels):
         coarse, detail = pywt.dwt(coarse, wavelet, "periodization", axis=0)
         details.insert(0, detail)

@@ -70,7 +70,7 @@ def _mean_correlation(profiles: Array, present: Array, pairs: list[tuple[int, in
     sums = np.zeros(profiles.shape[2])
     for pair in pairs:
         both = np.flatnonzero(present[pair[0]] & present[pair[1]])
-        sums += np.einsum("sf,sf->f", *_unit(profiles[np.ix_(pair, both)]))
+        sums += np.einsum("sf,sf->f", *_unit(profiles[np.array(pair)[:, None], both]))
     return sums / len(pairs)
 
 
