@@ -19,6 +19,15 @@ from benchmarks.workloads import blocks
 RADIUS, N_VOXELS = 9.0, 40_080
 
 
+class UnbiasedNB(GaussianNB):
+    """Divides variances by n − 1, as our ``gnb`` and the Princeton toolbox do."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.var_ *= (self.class_count_ / (self.class_count_ - 1))[:, None]
+        return self
+
+
 @cache
 def brain():
     """An ellipsoid of 40,080 voxels of 3 mm."""
@@ -83,7 +92,7 @@ def scaled(count):
 
 
 def bench_gnb():
-    theirs, scores = peer(GaussianNB(), 200)
+    theirs, scores = peer(UnbiasedNB(), 200)
     seconds, results = ours("gnb", 3)
     same(results, scores)
     yield Row("Betas, GNB searchlight", "nilearn, one core", theirs, seconds, 500, scaled(200))

@@ -14,7 +14,8 @@ from mvpa.analysis.null_maps import (
     forming_score,
 )
 from mvpa.analysis.searchlight_results import SearchlightResults
-from mvpa.analysis.sweep import Sweep, gathered_warnings
+from mvpa.analysis.sphere_workers import gathered_warnings
+from mvpa.analysis.sweep import Sweep
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_count, warn
 from mvpa.subject.objects import Array, Mask
@@ -96,10 +97,10 @@ def searchlight(
     neighbourhoods, scored = spheres(voxels, radius, chosen), voxels.narrowed(chosen)
     scrambles = problem.scrambles(scrambler) if permutations else None
     notes += scrambles.cautions() if scrambles else []
-    sweep = Sweep(Tuner.of(problem), neighbourhoods, np.argwhere(scored.data))
     first, *others = problem.perfmets
     fields: dict[str, Any] = {}
     with gathered_warnings() as caught:
+        sweep = Sweep(Tuner.of(problem), neighbourhoods, np.argwhere(scored.data))
         if scrambles is None or others:
             scores, *rest = _maps(sweep, None, 0, 1)[:, 0]
             fields = {"other_scores": {p.name: m for p, m in zip(others, rest, strict=True)}}

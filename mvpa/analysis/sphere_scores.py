@@ -1,8 +1,11 @@
 """One task of a searchlight: some spheres under some scrambles."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from mvpa.analysis.sphere_batches import (
 )
 from mvpa.analysis.sphere_tuning import can_tune, tuned_acts
 from mvpa.plugin.context import Context
+from mvpa.plugin.contracts import Model
 from mvpa.plugin.declarations import Batch
 from mvpa.plugin.source import Source
 from mvpa.subject.errors import InputError, PluginError
@@ -24,6 +28,8 @@ from mvpa.validation.null import analyse, null_scores
 from mvpa.validation.problem import Problem
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.tuning import Tuner
+
+Way: TypeAlias = Literal["batch", "evidence", "plain"]
 
 
 class Drawn(Scrambles):
@@ -107,24 +113,35 @@ def is_declared(tuner: Tuner) -> bool:
     return can_tune(tuner) if tuner.tunes else not (model.batch is None and model.evidence is None)
 
 
-def score_chunk(chunk: Chunk) -> tuple[Array, bool]:
-    """Return perfmets × spheres × scrambles, and whether they came from a declaration."""
+def way_of(chunk: Chunk) -> Way:
+    """Try a chunk, to see which of the model's declarations serves its settings."""
+    model = chunk.tuner.problem.pipeline.model
+    ways: dict[Way, Model] = {"batch": replace(model, evidence=None), "evidence": model}
+    for way, tried in ways.items() if is_declared(chunk.tuner) else ():
+        with suppress(DeclinedError):
+            _declared(chunk, tried)
+            return way
+    return "plain"
+
+
+def score_chunk(chunk: Chunk, stop: threading.Event | None = None) -> Array:
+    """Return perfmets × spheres × scrambles. Once `stop` is set, nobody waits for them."""
     if is_declared(chunk.tuner):
-        try:
-            return _declared(chunk), True
-        except DeclinedError:
-            pass
+        with suppress(DeclinedError):
+            return _declared(chunk, chunk.tuner.problem.pipeline.model)
     scores = []
     for number, voxel in enumerate(chunk.voxels):
+        if stop is not None and stop.is_set():
+            raise CancelledError
         try:
             scores.append(_plain(chunk, chunk.members[slice(*chunk.starts[number : number + 2])]))
         except (InputError, PluginError) as error:
             error.args = (f"{error} (in the sphere around voxel {tuple(voxel.tolist())})",)
             raise
-    return np.stack(scores, axis=1), False
+    return np.stack(scores, axis=1)
 
 
-def _declared(chunk: Chunk) -> Array:
+def _declared(chunk: Chunk, model: Model) -> Array:
     problem, stacked = chunk.tuner.problem, chunk.drawn.stacked
     shape = problem.true_regressors.shape[1:]
     batch = Batch(
@@ -140,7 +157,7 @@ def _declared(chunk: Chunk) -> Array:
     )
     if chunk.tuner.tunes:
         return score_answers(problem.perfmets, batch, tuned_acts(chunk.tuner, batch, shape), shape)
-    answers = fold_answers(problem.pipeline.model, batch)
+    answers = fold_answers(model, batch)
     return score_answers(problem.perfmets, batch, answers, shape)
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import ndimage, stats
 
 import mvpa
-from mvpa.analysis import null_maps, sweep
+from mvpa.analysis import null_maps, sphere_workers, sweep
 from mvpa.analysis.neighbourhoods import spheres
 
 MASK = mvpa.Mask(np.ones((4, 3, 3)), np.diag([2.0, 2, 2, 1]))
@@ -32,13 +32,14 @@ def test_maps_equal_nilearns(data, haxby, study, radius, every):
     from nilearn.decoding import SearchLight
     from sklearn.linear_model import RidgeClassifier
     from sklearn.model_selection import LeaveOneGroupOut
-    from sklearn.naive_bayes import GaussianNB
+
+    from benchmarks.searchlight import UnbiasedNB
 
     subj = mvpa.average_blocks(mvpa.zscore_runs(haxby if study == "slice" else haxby_25mm(data)))
     (pattern,), (regressors,) = subj.patterns.values(), subj.regressors.values()
     mask, centres = pattern.mask, np.arange(pattern.mask.n_voxels) % every == 0
     volumes = np.nan_to_num(mask.to_nifti(pattern.data).get_fdata())
-    for name, estimator in ("ridge", RidgeClassifier()), ("gnb", GaussianNB()):
+    for name, estimator in ("ridge", RidgeClassifier()), ("gnb", UnbiasedNB()):
         peer = SearchLight(
             mask.to_nifti(),
             mask.narrowed(centres).to_nifti(),
@@ -80,14 +81,14 @@ def test_streamed_p_values_are_those_of_the_whole_null(make_subject, monkeypatch
         subj, "ridge", radius=2, perfmet=perfmet, permutations=40, keep_null=40, cluster_alpha=0.2
     )
     sign = -1 if perfmet == "mse" else 1
-    every = sign * np.vstack([maps.scores, maps.null_maps])
+    every = sign * np.vstack([maps.scores, maps.null_maps]).round(12)
     np.testing.assert_allclose(maps.p, (every >= every[0]).mean(axis=0))
     np.testing.assert_allclose(maps.p_corrected, (every.max(axis=1)[:, None] >= every[0]).mean(0))
     np.testing.assert_allclose(maps.p_fdr, stats.false_discovery_control(maps.p))
 
     def masses(values):
         excess = (values - sign * maps.cluster_score).reshape(4, 3, 3)
-        labels, count = ndimage.label(excess > 0)
+        labels, count = ndimage.label(excess > 1e-9)
         return np.r_[0, ndimage.sum(excess, labels, range(1, count + 1))][labels].ravel()
 
     heaviest = np.array([masses(values).max() for values in every])
@@ -158,7 +159,7 @@ def test_features_need_a_place(make_subject):
 
 
 def test_the_plain_loop_runs_in_processes_and_brings_warnings_home(make_subject, monkeypatch):
-    monkeypatch.setattr(sweep, "PROCESS_SECONDS", 0)
+    monkeypatch.setattr(sphere_workers, "PROCESS_SECONDS", 0)
     monkeypatch.setattr(sweep, "TASK_SECONDS", 1e-9)
     home, lock = os.getpid(), threading.Lock()
 
