@@ -135,7 +135,7 @@ class Sweep:
         return math.ceil(n_centres / n_tasks)
 
     def _try_out(self, drawn: Drawn, numbers: range) -> tuple[list[Tile], int, float]:
-        """Time a few spheres, from the largest on; return them, and a task's spheres and seconds."""
+        """Time a few large spheres; return them, and the spheres and seconds of a task."""
         n_centres, batched = len(self.voxels), self.way == "batch"
         unit = self.tuner.problem.pipeline.model.batch_spheres if batched else 1
         most = TASK_BYTES // (len(numbers) * max(self._answer_bytes() * batched, 32))
