@@ -103,13 +103,17 @@ def _by_group(weights: Array, groups: Mapping[str, tuple[int, ...]]) -> dict[str
     }
 
 
+def _warnings(scratchpad: Mapping[str, Any]) -> tuple[str, ...]:
+    return (scratchpad["warning"],) if "warning" in scratchpad else ()
+
+
 def filters(fitted: Any) -> Filters:
     """Return the filters, with error bars, of a GLM from `mvpa.fit` or of one of its folds."""
     learnt = getattr(fitted, "scratchpad", None)
     if not (isinstance(learnt, dict) and {"groups", "errors"} <= learnt.keys()):
         raise InputError(
-            'Filters need the result of mvpa.fit, or one of results.iterations, for the model "glm" '
-            "with errors=True."
+            'Filters need the result of mvpa.fit, or one of results.iterations, for the model '
+            '"glm" with errors=True.'
         )
     return Filters(
         weights=_by_group(learnt["weights"], learnt["groups"]),
@@ -118,7 +122,7 @@ def filters(fitted: Any) -> Filters:
         intercept_errors=learnt["intercept_errors"],
         family=learnt["family"],
         created=fitted.created,
-        warnings=tuple(learnt["warnings"]),
+        warnings=_warnings(learnt),
     )
 
 
@@ -172,7 +176,7 @@ def filter_path(
         intercept=np.array([pad["intercept"] for pad in along]),
         created=created,
         history=(*subj.history, str(created)),
-        warnings=fitted.warnings,
+        warnings=_warnings(fitted.scratchpad),
     )
 
 

@@ -1,13 +1,18 @@
 """The GLM's design matrix, held so that products with it are quick and well conditioned."""
 
+import copy
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
-from mvpa import Array
+from mvpa import Array, Samples
 
 #: Designs with fewer values than this gain nothing from float32.
 _SMALL = 2**18
-#: Reciprocal condition numbers below which float32, and then float64, tell directions apart no more.
+#: Sums over bins are taken this many at a time, and added up in float64.
+_TERMS = 128
+#: Reciprocal condition numbers too small for float32, and for float64.
 _NEEDS_FLOAT64, _SINGULAR = 1e-6, 1e-12
 
 
@@ -42,31 +47,37 @@ class Design:
         ``values.T @ values``.
     """
 
-    def __init__(self, inputs: Array, precise: bool) -> None:
+    def __init__(self, inputs: Samples, precise: bool) -> None:
         self.inputs = inputs
         n, p = inputs.shape
-        self.rows = max(2**17 // (p + 1), min(4 * p, 2048))
+        rows = max(2**16 // (p + 1), min(4 * p, 2048))
+        self.parts = [slice(start, start + rows) for start in range(0, n, rows)]
         # Any point near the means will do, and a column that never varies becomes exactly zero.
-        probe = inputs[:: max(1, n // 256)]
+        probe = self._read(slice(None, None, max(1, n // 256)))
         self.origin = probe[0] + (probe - probe[0]).mean(axis=0)
-        self._fill(np.float64 if precise or inputs.size < _SMALL else np.float32)
+        self._fill(np.float64 if precise or n * p < _SMALL else np.float32)
         self.well_conditioned = Factor(self.scatter).reciprocal_condition() > _NEEDS_FLOAT64
-        if not self.well_conditioned:
-            self.refine()
+        if not self.well_conditioned and self.values.dtype != np.float64:
+            self._fill(np.float64)
+
+    def _read(self, rows: Any) -> Array:
+        return np.asarray(self.inputs[rows], dtype=np.float64).reshape(-1, self.inputs.shape[1])
 
     def _fill(self, dtype: type) -> None:
         self.values: Array = np.empty((len(self.inputs), len(self.origin) + 1), dtype)
-        exact = np.result_type(dtype, self.inputs)
-        np.subtract(self.inputs, self.origin, out=self.values[:, :-1], dtype=exact)
-        self.values[:, -1] = 1
+        for part in self.parts:
+            block = self._read(part)
+            block -= self.origin
+            self.values[part, :-1], self.values[part, -1] = block, 1
         self.scatter = self.weighted_scatter(None)
 
-    def refine(self) -> bool:
-        """Change to float64, and return whether that was a change."""
-        coarse = self.values.dtype != np.float64
-        if coarse:
-            self._fill(np.float64)
-        return bool(coarse)
+    def refined(self) -> "Design":
+        """Return the same design in float64."""
+        if self.values.dtype == np.float64:
+            return self
+        precise = copy.copy(self)
+        precise._fill(np.float64)
+        return precise
 
     def weighted_scatter(self, weights: Array | None, precise: bool = False) -> Array:
         """Return ``values.T @ diag(weights) @ values``, in pieces that stay in the cache."""
@@ -74,10 +85,8 @@ class Design:
         # Weights next to zero would give subnormal products, which are very slow.
         roots = None if weights is None else np.sqrt(np.maximum(weights, 1e-20)).astype(dtype)
         total = np.zeros((self.values.shape[1],) * 2)
-        for start in range(0, len(self.values), self.rows):
-            block = self.values[start : start + self.rows]
-            if roots is not None:
-                block = block * roots[start : start + self.rows, None]
+        for part in self.parts:
+            block = self.values[part] if roots is None else self.values[part] * roots[part, None]
             total += block.T @ block
         return total
 
@@ -87,7 +96,12 @@ class Design:
 
     def back(self, residuals: Array) -> Array:
         """Return ``values.T @ residuals``."""
-        return np.asarray(self.values.T @ residuals.astype(self.values.dtype), dtype=np.float64)
+        values, residuals = self.values, residuals.astype(self.values.dtype)
+        whole = len(values) // _TERMS * _TERMS
+        sums = residuals[:whole].reshape(-1, 1, _TERMS) @ values[:whole].reshape(
+            -1, _TERMS, values.shape[1]
+        )
+        return np.asarray(sums.sum(axis=(0, 1), dtype=float) + residuals[whole:] @ values[whole:])
 
     def uncentred(self, weights: Array) -> Array:
         """Turn weights on `values` (first axis) into weights on the inputs and an intercept."""

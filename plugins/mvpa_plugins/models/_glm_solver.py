@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 import mvpa
-from mvpa import Array
+from mvpa import Array, Samples
 from mvpa_plugins.models._glm_design import Design, Factor
 from mvpa_plugins.models.glm_families import Family
 from mvpa_plugins.models.glm_priors import Priors
 
-#: A fit ends when its next step is this short, in squared standard errors. That step is taken too.
-_TOLERANCE = {4: 1e-7, 8: 1e-12}
+#: A fit ends with a step this short, in squared standard errors; by the design's bytes per value.
+_TOLERANCE = {4: 1e-4, 8: 1e-9}
 #: A change of drive below this cannot take a step far from the quadratic model.
 _SHORT = 0.3
 
@@ -23,7 +23,7 @@ class Fits(NamedTuple):
 
     weights: Array
     errors: Array | None
-    warnings: tuple[str, ...]
+    warning: str
 
 
 class Descent:
@@ -62,6 +62,7 @@ class Descent:
             if before < tolerance:
                 # Where the likelihood has no peak, steps gain nothing and yet stay long.
                 long = step @ self.design.scatter @ step > _SHORT**2
+                long = long and np.abs(self.design.forward(step)).max() > _SHORT
                 return self.weights + step, bool(long)
             change = self.design.forward(step)
             length = 1.0
@@ -76,7 +77,8 @@ class Descent:
         self.fresh = True
         self.secants.clear()
         factor = Factor(self.hessian + precision)
-        if factor.reciprocal_condition() < 1e-7 and self.design.refine():
+        if self.design.values.dtype != np.float64 and factor.reciprocal_condition() < 1e-7:
+            self.design = self.design.refined()
             return self._refresh(precision)
         # Rounding can leave a direction that runs off to infinity with no curvature at all.
         return factor if factor.exists else Factor(_stiffened(self.hessian + precision))
@@ -128,7 +130,7 @@ def _stiffened(matrix: Array) -> Array:
 
 
 def solve(
-    inputs: Array,
+    inputs: Samples,
     responses: Array,
     family: Family,
     priors: Priors,
@@ -148,7 +150,7 @@ def solve(
     else:
         for cell, own in enumerate(np.array(responses.T, dtype=np.float64, order="C")):
             _walk(work, cell, Descent(design, own, family), priors, strengths[:, cell], max_iter)
-    return Fits(work.weights, work.errors, work.warnings())
+    return Fits(work.weights, work.errors, work.warning())
 
 
 class _Work:
@@ -160,7 +162,7 @@ class _Work:
         self.unbounded: set[int] = set()
         self.undetermined: set[int] = set()
 
-    def warnings(self) -> tuple[str, ...]:
+    def warning(self) -> str:
         messages = {
             "Cells {} never fire in the training samples, or always do. Their filters are zero, "
             "and their rates allow for half a spike.": self.silent,
@@ -171,7 +173,7 @@ class _Work:
             "their weights are one choice of many and their error bars infinite. Drop some, or "
             'give them prior="ridge".': self.undetermined - {self.weights.shape[1] - 1},
         }
-        return tuple(
+        return " ".join(
             text.format(", ".join(map(str, sorted(found)[:10])) + " and more" * (len(found) > 10))
             for text, found in messages.items()
             if found

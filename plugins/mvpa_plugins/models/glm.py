@@ -4,22 +4,23 @@ X is bins × columns and y one cell's counts. The intercept b is free, and acts 
 per bin. The Gaussian family's loss is ½‖y − Xw − b‖², so that its strength is ridge's alpha.
 
 The scratchpad holds ``weights`` and their Laplace ``errors`` (columns × cells), ``intercept``,
-``intercept_errors``, ``groups``, ``family`` and ``warnings``.
+``intercept_errors``, ``groups``, ``family`` and any ``warning``.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import mvpa
-from mvpa import Array
+from mvpa import Array, Samples
 from mvpa_plugins.models.glm_priors import Priors, as_strengths
 from mvpa_plugins.models.glm_families import family_named
 
 
 def train(
-    inputs: Array,
+    inputs: Any,
     targets: Array,
     *,
     family: str = "poisson",
@@ -29,6 +30,7 @@ def train(
     errors: bool = True,
     along: Sequence[float] = (),
     max_iter: int = 200,
+    quiet: bool = False,
     **by_group: Any,
 ) -> dict[str, Any]:
     """Fit each cell.
@@ -46,6 +48,8 @@ def train(
         Further strengths to fit on the way. Their scratchpads are kept under ``"along"``.
     max_iter : int
         The most steps for one cell and strength.
+    quiet : bool
+        Leave a warning in the scratchpad without issuing it.
     **by_group
         ``NAME_prior`` and ``NAME_strength`` replace `prior` and `strength` for one group.
     """
@@ -53,25 +57,30 @@ def train(
 
     responses = targets.reshape(len(targets), -1)
     n_cells = responses.shape[1]
-    priors = Priors(inputs.shape[1:], n_cells, groups, prior, by_group)
+    inputs = Samples.of(inputs)
+    priors = Priors(np.asarray(inputs[np.arange(1)]).shape[1:], n_cells, groups, prior, by_group)
     strengths = np.array([as_strengths(value, n_cells) for value in (strength, *along)])
-    flat = inputs.reshape(len(inputs), -1)
-    fits = solve(flat, responses, family_named(family), priors, strengths, errors, max_iter)
+    fits = solve(inputs, responses, family_named(family), priors, strengths, errors, max_iter)
     common = {"family": family, "groups": priors.shapes, "shape": targets.shape[1:]}
     first, *others = ({"weights": w[:-1], "intercept": w[-1], **common} for w in fits.weights)
     if fits.errors is not None:
         first |= {"errors": fits.errors[:-1], "intercept_errors": fits.errors[-1]}
-    return {**first, "along": others, "warnings": fits.warnings}
+    if fits.warning:
+        first["warning"] = fits.warning
+        if not quiet:
+            warnings.warn(fits.warning, mvpa.AnalysisWarning, stacklevel=2)
+    return {**first, "along": others}
 
 
-def test(inputs: Array, scratchpad: dict[str, Any]) -> Array:
+def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the expected response in each bin."""
-    drive = inputs.reshape(len(inputs), -1) @ scratchpad["weights"] + scratchpad["intercept"]
+    design = inputs if isinstance(inputs, Samples) else inputs.reshape(len(inputs), -1)
+    drive = design @ scratchpad["weights"] + scratchpad["intercept"]
     return family_named(scratchpad["family"]).mean(drive).reshape(-1, *scratchpad["shape"])
 
 
 def strengths(
-    inputs: Array,
+    inputs: Any,
     targets: Array,
     *,
     family: str = "poisson",
@@ -80,9 +89,10 @@ def strengths(
     **others: Any,
 ) -> list[float]:
     """Return strengths by half decades about the one that equals the data's, strongest first."""
-    by_group = {k: v for k, v in others.items() if k not in ("errors", "along", "max_iter")}
+    by_group = {k: v for k, v in others.items() if k.endswith(("_prior", "_strength"))}
     responses, kind = targets.reshape(len(targets), -1), family_named(family)
     kind.check(responses)
+    inputs = np.asarray(inputs)
     priors = Priors(inputs.shape[1:], responses.shape[1], groups, prior, by_group)
     precision = np.diag(priors.precision(0, 1.0) - priors.precision(0, 0.0))
     if not precision.any():
@@ -95,18 +105,18 @@ def strengths(
 
 
 def walk(
-    inputs: Array, targets: Array, test_inputs: Array, values: Sequence[float], **settings: Any
+    inputs: Any, targets: Array, test_inputs: Any, values: Sequence[float], **settings: Any
 ) -> Iterator[Array]:
     """Yield the acts for each strength; each fit starts from that of the next stronger."""
-    settings |= {"strength": values[0], "along": values[1:], "errors": False}
+    settings |= {"strength": values[0], "along": values[1:], "errors": False, "quiet": True}
     first = train(inputs, targets, **settings)
-    test_inputs = test_inputs.astype(np.float64, copy=False)
+    design = np.asarray(test_inputs, dtype=np.float64)
     for scratchpad in (first, *first["along"]):
-        yield test(test_inputs, scratchpad)
+        yield test(design, scratchpad)
 
 
 @mvpa.hookimpl
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``glm``."""
     path = mvpa.Path("strength", strengths, walk, per_output=True, perfmet="log_likelihood")
-    return [mvpa.Model("glm", train, test, targets="continuous", path=path)]
+    return [mvpa.Model("glm", train, test, targets="continuous", inner_products=True, path=path)]

@@ -44,7 +44,7 @@ class Priors:
         names = [*(groups or ()), *["history"] * holds_own]
         known = [f"{name}_{what}" for name in names for what in ("prior", "strength")]
         for key in by_group:
-            own = ["family", "prior", "strength", "groups", "errors", "along", "max_iter"]
+            own = ["family", "prior", "strength", "groups", "errors", "along", "max_iter", "quiet"]
             mvpa.check_option("setting of the model 'glm':", key, own + known)
 
         def block(name: str, shape: tuple[int, ...]) -> Block:

@@ -2,8 +2,8 @@
 
 Both scores pool all folds, and take their ``family`` from the model if it has one.
 
-``log_likelihood`` is in nats per sample, with its constants, averaged over the outputs. A Gaussian's
-variance is that of the errors being scored.
+``log_likelihood`` is in nats per sample, with its constants, averaged over the outputs. A
+Gaussian's variance is that of the errors being scored.
 
 ``bits_per_spike`` is the gain in log-likelihood over the training samples' constant rate, in bits,
 divided by the number of spikes. Where there are no spikes it is 0.
