@@ -1,6 +1,7 @@
 """The GLM's design matrix, held so that products with it are quick and well conditioned."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ class Design:
         self.origin = probe[0] + (probe - probe[0]).mean(axis=0)
         self._fill(np.float64 if precise or n * p < _SMALL else np.float32)
         self.well_conditioned = Factor(self.scatter).reciprocal_condition() > _NEEDS_FLOAT64
-        if not self.well_conditioned and self.values.dtype != np.float64:
+        if not self.well_conditioned and not self.precise:
             self._fill(np.float64)
 
     def _read(self, rows: Any) -> Array:
@@ -71,10 +72,14 @@ class Design:
             self.values[part, :-1], self.values[part, -1] = block, 1
         self.scatter = self.weighted_scatter(None)
 
+    @property
+    def precise(self) -> bool:
+        """Whether the values are float64."""
+        return bool(self.values.dtype == np.float64)
+
+    @cached_property
     def refined(self) -> "Design":
-        """Return the same design in float64."""
-        if self.values.dtype == np.float64:
-            return self
+        """The same design in float64."""
         precise = copy.copy(self)
         precise._fill(np.float64)
         return precise
