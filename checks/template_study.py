@@ -7,6 +7,7 @@ FOLDER holds the authors' model_template.mat and experiment1stimuli.
 
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,14 @@ from PIL import Image
 from pymatreader import read_mat
 
 import mvpa
-from benchmarks.template import peer_errors
+from benchmarks.template import PARAMETERS, peer_errors, response, scaled
 
 #: The stimuli that the authors made their templates from.
 EXAMPLES = {"word": 8, "face": 4}
 
 
 def workspace(folder):
-    names = ["f", "data", "datase", "categories", "modelperformance", "modelfit", "nc"]
+    names = ["f", "data", "datase", "categories", "modelperformance", "modelparams", "nc"]
     return read_mat(folder / "model_template.mat", variable_names=names)
 
 
@@ -47,17 +48,25 @@ def compare(features, theirs):
     )
 
 
-def assert_as_published(ours, theirs):
+def assert_as_published(ours, features, theirs):
     scores, published = 100 * np.array(list(ours.scores.values())), theirs["modelperformance"].T
     assert np.abs(scores - published)[:3].max() < 0.01
     assert np.abs(scores - published)[[5, 8], [0, 1]].max() < 2
     assert np.abs(100 * ours.ceilings - theirs["nc"]).max() < 0.3
-    errors = np.array([pad["error"] for pad in ours.parameters.values()])
-    assert (errors <= their_errors(theirs) + 1e-9).all()
+    for name, errors in their_errors(features, theirs).items():
+        assert (ours.parameters[name]["error"] <= errors).all()
 
 
-def their_errors(theirs):
-    return np.sum((theirs["modelfit"] - theirs["data"][..., None]) ** 2, axis=0).T
+def their_errors(features, theirs):
+    """Return the training errors of the published Template parameters on these features."""
+    errors, models = {}, product(templates_of(features).items(), PARAMETERS.items())
+    for ((name, template), (suffix, names)), values in zip(
+        models, theirs["modelparams"][3:], strict=True
+    ):
+        arrays = scaled(features, template)
+        fits = [response(*arrays, **dict(zip("a" + names, v, strict=True))) for v in values.T]
+        errors[f"template {name}{suffix}"] = np.sum((fits - theirs["data"].T) ** 2, axis=1)
+    return errors
 
 
 def main(folder):
@@ -67,14 +76,15 @@ def main(folder):
     print(f"Features differ by at most {np.abs(made - given).max():.2g}, of {given.max():.2g}.")
     runs = [compare(features, theirs) for features in (given, made)]
     print("Model | published | from features | from images | their training error | ours")
+    published = their_errors(given, theirs)
     for i, name in enumerate(runs[0].scores):
         scores = [theirs["modelperformance"][:, i], *(100 * run.scores[name] for run in runs)]
-        errors = [their_errors(theirs)[i], runs[0].parameters[name]["error"]]
+        errors = [published[name], runs[0].parameters[name]["error"]] if name in published else []
         cells = [f"{a:.2f}, {b:.2f}" for a, b in scores] + [f"{a:.4f}, {b:.4f}" for a, b in errors]
         print(name, *cells, sep=" | ")
     print("Ceilings:", theirs["nc"].round(2), (100 * runs[0].ceilings).round(2))
-    for run in runs:
-        assert_as_published(run, theirs)
+    for run, features in zip(runs, (given, made), strict=True):
+        assert_as_published(run, features, theirs)
     peer = peer_errors(given, templates_of(given), theirs["data"], range(23))
     ratios = np.array([runs[0].training_errors[name] / errors for name, errors in peer.items()])
     print(

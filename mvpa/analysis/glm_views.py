@@ -112,7 +112,7 @@ def filters(fitted: Any) -> Filters:
     learnt = getattr(fitted, "scratchpad", None)
     if not (isinstance(learnt, dict) and {"groups", "errors"} <= learnt.keys()):
         raise InputError(
-            'Filters need the result of mvpa.fit, or one of results.iterations, for the model '
+            "Filters need the result of mvpa.fit, or one of results.iterations, for the model "
             '"glm" with errors=True.'
         )
     return Filters(

@@ -22,7 +22,7 @@ def test_the_published_comparison(data, source):
         features = template_study.features_of_images(folder)
     with pytest.warns(mvpa.AnalysisWarning, match="is also scored"):
         ours = template_study.compare(features, theirs)
-    template_study.assert_as_published(ours, theirs)
+    template_study.assert_as_published(ours, features, theirs)
     assert len(ours.warnings) == 2
 
 

@@ -138,7 +138,9 @@ def test_smoothing_beats_ridge_which_beats_no_prior():
         validate(subj, "bits_per_spike", folds, prior=prior, strength=mvpa.Tune()).total_perf
         for prior in ("smooth", "ridge")
     )
-    assert smooth > ridge + 0.05 > validate(subj, "bits_per_spike", folds, prior=None).total_perf + 0.1
+    assert (
+        smooth > ridge + 0.05 > validate(subj, "bits_per_spike", folds, prior=None).total_perf + 0.1
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -191,7 +193,9 @@ def test_a_cell_that_is_silent_in_training_scores_finitely():
     counts[200:, 1] = 0
     with pytest.warns(mvpa.AnalysisWarning, match="Cells 1 never fire"):
         results = validate(
-            subject(design, counts), ["bits_per_spike", "log_likelihood"], strength=mvpa.Tune([9, 1])
+            subject(design, counts),
+            ["bits_per_spike", "log_likelihood"],
+            strength=mvpa.Tune([9, 1]),
         )
     assert np.allclose(results.iterations[0].acts[:, 1], 0.5 / 400)
     assert any("never fire" in warning for warning in results.warnings)

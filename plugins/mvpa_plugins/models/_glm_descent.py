@@ -47,7 +47,7 @@ class Descent:
                 if not factor.exists or self._lost_in_rounding(factor):
                     return None
                 step = self._step(factor, precision, gradient)
-            before = -gradient @ step
+            before = float(-gradient @ step)
             if before < tolerance:
                 # Where the likelihood has no peak, steps gain nothing and yet stay long.
                 long = step @ self.design.scatter @ step > _SHORT**2
@@ -56,7 +56,8 @@ class Descent:
             change = self.design.forward(step)
             length = 1.0
             if max(change.max(), -change.min()) > _SHORT:
-                length = self._length(change, pull @ step, step @ precision @ step, before)
+                slope, bend = float(pull @ step), float(step @ precision @ step)
+                length = self._length(change, slope, bend, before)
             self._move(length * step, length * change)
             before = before if length == 1 else 0.0
         return None
@@ -120,5 +121,3 @@ class Descent:
 
 def _stiffened(matrix: Array) -> Array:
     return np.asarray(matrix + 1e-11 * np.diag(np.diag(matrix)))
-
-

@@ -40,8 +40,12 @@ def solve(
     if family.name == "gaussian":
         _least_squares(work, design, responses.astype(np.float64), priors, strengths)
     else:
-        for cell, own in enumerate(np.array(responses.T, dtype=np.float64, order="C")):
-            _walk(work, cell, Descent(design, own, family), priors, strengths[:, cell], max_iter)
+
+        def fit(cell: int) -> None:
+            descent = Descent(design, responses[:, cell].astype(np.float64), family)
+            _walk(work, cell, descent, priors, strengths[:, cell], max_iter)
+
+        mvpa.side_by_side(fit, range(responses.shape[1]))
     return Fits(work.weights, work.errors, work.warning())
 
 

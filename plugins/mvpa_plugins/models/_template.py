@@ -8,6 +8,7 @@ leaves a search in one dimension, which starts from every peak on a grid of b.
 import numpy as np
 from numba import njit
 
+import mvpa
 from mvpa import Array
 
 #: The starts for b, whose ends are its bounds; B is 0 or more, with a mean of 1.
@@ -26,8 +27,11 @@ def fit(match: Array, energy: Array, responses: Array, subtracts: bool, divides:
     lit, n_frames = lit[order], match.shape[1]
     edges = np.append(ratios[order], min(_LOWEST_C, ratios.min()))
     frames = match.ravel()[lit], energy.ravel()[lit], lit // n_frames, edges
-    found = np.empty((responses.shape[1], 3))
-    _search(frames, np.ascontiguousarray(responses.T), subtracts, divides, _LOG_B, found)
+    rows, found = np.ascontiguousarray(responses.T), np.empty((responses.shape[1], 3))
+    mvpa.side_by_side(
+        lambda part: _search(frames, rows[part], subtracts, divides, _LOG_B, found[part]),
+        [slice(start, start + 256) for start in range(0, len(rows), 256)],
+    )
     found[:, 0] *= n_frames
     return found.T
 

@@ -15,8 +15,8 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.glm_priors import Priors, as_strengths
 from mvpa_plugins.models.glm_families import family_named
+from mvpa_plugins.models.glm_priors import Priors, as_strengths
 
 
 def train(

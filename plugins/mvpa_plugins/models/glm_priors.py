@@ -40,7 +40,13 @@ class Priors:
         ends = np.cumsum([0, *map(prod, self.shapes.values())])
         self.starts, self.size = dict(zip(self.shapes, ends, strict=False)), int(ends[-1])
         coupling = self.shapes.get("coupling", ())
-        holds_own = "history" not in self.shapes and coupling[:-1] == (n_cells,)
+        asks_own = by_group.keys() & {"history_prior", "history_strength"}
+        holds_own = bool(asks_own and coupling and "history" not in self.shapes)
+        if holds_own and coupling[:-1] != (n_cells,):
+            raise mvpa.InputError(
+                f"To hold each cell's own history, the group 'coupling' must be ({n_cells} cells, "
+                f"lags), not {coupling}. If a silent cell was dropped, drop its columns too."
+            )
         names = [*(groups or ()), *["history"] * holds_own]
         known = [f"{name}_{what}" for name in names for what in ("prior", "strength")]
         for key in by_group:
@@ -57,9 +63,7 @@ class Priors:
             self.blocks = [(0, block("weights", (self.size,)))]
         else:
             self.blocks = [(self.starts[name], block(name, s)) for name, s in self.shapes.items()]
-        self.history = None
-        if holds_own and any(key.startswith(("history_", "coupling_")) for key in by_group):
-            self.history = block("history", coupling[-1:])
+        self.history = block("history", coupling[-1:]) if holds_own else None
 
     def precision(self, cell: int, strength: float) -> Array:
         """Return one cell's precision matrix. The last row and column are the intercept's."""

@@ -88,7 +88,7 @@ def train_flat(inputs: Any, targets: Array) -> dict[str, Any]:
 
 def test_flat(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the training mean for every stimulus."""
-    return np.repeat(scratchpad["mean"][None], len(inputs), axis=0)
+    return np.asarray(np.repeat(scratchpad["mean"][None], len(inputs), axis=0))
 
 
 def _categories(inputs: Array) -> Array:
