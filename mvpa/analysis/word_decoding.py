@@ -1,0 +1,141 @@
+"""Predict words' semantic features from patterns, with whole words held out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mvpa.analysis.vocabulary import Vocabulary, word_numbers
+from mvpa.plugin import registry
+from mvpa.plugin.pipeline import pipeline
+from mvpa.subject.created import record
+from mvpa.subject.errors import InputError, PeekingError
+from mvpa.subject.objects import Selector
+from mvpa.subject.subject import Subject, check_subject
+from mvpa.validation import splits
+from mvpa.validation.cross_validate import cross_validate
+from mvpa.validation.design import Design
+from mvpa.validation.results import Results
+
+
+def decode(
+    subj: Subject,
+    model: Any = "ridge",
+    *,
+    components: Any = None,
+    candidates: Any = None,
+    k: int = 5,
+    folds: Any = None,
+    perfmet: Any = None,
+    regressors: str | None = None,
+    allow_peeking: bool = False,
+    **options: Any,
+) -> Results:
+    """Cross-validate a model from patterns to the features of words that it never trained on.
+
+    Parameters
+    ----------
+    subj : Subject
+        Its regressors are the features of each sample's word, and its ``items`` name the words.
+        Samples with equal features count as one word.
+    model : name, Model or Pipeline
+        Such as ``"ridge"`` or ``"lasso"``, whose penalties are tuned unless given.
+    components : int or Tune, optional
+        First reduce the patterns to this many principal components, in each fold.
+    candidates : mapping from word to features, table with words as its index, or array, optional
+        More words, which need not have been scanned. With them ``rank`` and ``top_k`` are scored
+        too, among these and the scanned words.
+    k : int
+        For ``top_k``.
+    folds : as for `cross_validate`
+        By default a share of the words is held out, and a run with it if words recur across runs.
+    perfmet : as for `cross_validate`
+        By default ``pairwise``, ``match`` and ``r2``. The first tunes the model.
+    allow_peeking : bool
+        Run, and mark the result, even if a fold trains on a word that it tests.
+    **options
+        The other arguments of `cross_validate`, such as ``permutations``.
+
+    Returns
+    -------
+    Results
+    """
+    check_subject(subj)
+    held = subj.regressors[subj.regressors_name(regressors)]
+    if held.categorical or options.get("direction", "decode") != "decode":
+        raise InputError(
+            "Word decoding predicts each word's semantic features from the pattern. Give them as "
+            "regressors=, and the words as items=."
+        )
+    subj = _with_words(subj, word_numbers(held.data))
+    design = Design.of(subj, held)
+    array = splits.as_folds(subj, design, folds)
+    vocabulary = Vocabulary.of(subj, held, np.flatnonzero(design.active), candidates)
+    leak = splits.divided(array, vocabulary.shown)
+    if leak and not allow_peeking:
+        raise PeekingError(
+            f"Fold {leak[0]} trains on the word {vocabulary.words[vocabulary.shown[leak[1]]]!r} and "
+            "tests on it, so recognising it would pass for decoding its meaning. Use the default "
+            "folds, or mvpa.folds.k_fold or leave_two_out; or pass allow_peeking=True."
+        )
+    if perfmet is None:
+        perfmet = ["pairwise", "match", "r2"] if held.data[0].size > 1 else ["pairwise", "r2"]
+    perfmets = list(perfmet) if isinstance(perfmet, list | tuple) else [perfmet]
+    if candidates is not None:
+        among = {"candidates": vocabulary.features}
+        perfmets += [registry.perfmet("rank", **among), registry.perfmet("top_k", k=k, **among)]
+    if components is not None:
+        model = pipeline(registry.step("pca", components=components), model)
+    options |= {"folds": folds, "regressors": regressors, "allow_peeking": allow_peeking}
+    results = cross_validate(subj, model, perfmet=perfmets, **options)
+    if not leak:
+        return results
+    note = "The folds train on the words that they test."
+    return replace(results, peeked=True, warnings=(*results.warnings, note))
+
+
+def _with_words(subj: Subject, words: Any) -> Subject:
+    """Return a subject whose items keep each word whole."""
+    items, names = subj.selectors.get("items"), ()
+    if items is not None and not items.is_group and (items.data >= 0).all():
+        first = items.data[np.unique(words, return_index=True)[1]]
+        if (first[words] == items.data).all():
+            return subj
+        if len(np.unique(first)) == len(first):
+            words, names = first[words], items.names  # type: ignore[assignment]
+    created = record("words.decode", items="samples with equal features")
+    selector = Selector(words, names, from_events=True, created=created)
+    return subj.updated(created, selectors={"items": selector})
+
+
+def accuracy_by_components(
+    subj: Subject, components: Iterable[int], model: Any = "lasso", **options: Any
+) -> Any:
+    """Decode with each number of principal components in turn, on the same folds.
+
+    The best row is an optimistic score, since the test words chose it. For a score to report,
+    give `decode` ``components=mvpa.Tune([...])``.
+
+    Parameters
+    ----------
+    subj, model, **options
+        As for `decode`.
+    components : sequence of int
+
+    Returns
+    -------
+    DataFrame
+        A row for each number: ``components``, a column for each perfmet and, with permutations,
+        ``p``.
+    """
+    import pandas
+
+    if not isinstance(components, Iterable) or not (counts := list(components)):
+        raise InputError(f"components must be a list of numbers to compare, not {components!r}.")
+    rows = []
+    for count in counts:
+        results = decode(subj, model, components=count, **options)
+        tested = {} if results.p is None else {"p": results.p}
+        rows.append({"components": count, **results.total_perfs, **tested})
+    return pandas.DataFrame(rows)

@@ -1,0 +1,146 @@
+"""Pick some words' vectors out of a file, without holding the rest in memory."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from mvpa.subject.errors import InputError
+from mvpa.subject.objects import Array
+
+Entries: TypeAlias = Iterator[tuple[str, Array]]
+
+_FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
+_BOM = b"\xef\xbb\xbf"
+_LONGEST_LINE = 2**20
+
+
+def read_vectors(path: Path, wanted: Collection[str]) -> Entries:
+    """Yield, in the file's order, the entries whose word in lower case is among `wanted`."""
+    from isal import igzip, isal_zlib
+
+    name = path.name.lower()
+    opener: Any = igzip.open if name.endswith(".gz") else open
+    try:
+        with opener(path, "rb") as file:
+            if name.removesuffix(".gz").endswith((".csv", ".tsv")):
+                yield from _table(io.TextIOWrapper(file, "utf-8-sig", newline=""), path, wanted)
+            else:
+                yield from _listing(file, path, wanted)
+    except UnicodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, EOFError, csv.Error, isal_zlib.error) as error:
+        raise InputError(f"{path}: this cannot be read ({error}).") from None
+
+
+def _is_number(text: str | bytes) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _vector(cells: Sequence[Any], size: int, place: str) -> Array:
+    if len(cells) != size:
+        raise InputError(f"{place}: {len(cells)} numbers, not {size}. Is the file cut short?")
+    for cell in cells:
+        if not (_is_number(cell) and np.isfinite(float(cell))):
+            text = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+            raise InputError(f"{place}: {text!r} is not a number.")
+    return np.array([float(cell) for cell in cells])
+
+
+def _listing(file: IO[bytes], path: Path, wanted: Collection[str]) -> Entries:
+    """Read a line for each word (GloVe), perhaps after a line of sizes (word2vec, fastText)."""
+    first = file.readline(_LONGEST_LINE).removeprefix(_BOM)
+    if first.startswith(_FASTTEXT_MODEL):
+        raise InputError(f"{path.name} is a fastText model. Give the .vec file that goes with it.")
+    fields = first.split()
+    if len(fields) == 2 and all(field.isdigit() for field in fields):
+        count, size = map(int, fields)
+        start, first = file.tell(), file.readline(_LONGEST_LINE)
+        cells = first.split()[1:]
+        if len(cells) < min(size, 2) or not all(map(_is_number, cells)):
+            file.seek(start)
+            return _binary(file, path, wanted, count, size)
+        return _text(enumerate(chain([first], file), start=2), path, wanted, size)
+    if len(fields) < 2 or not all(map(_is_number, fields[1:])):
+        raise InputError(
+            f"{path.name} does not begin as word2vec, GloVe and fastText files do: with two sizes, "
+            "or with a word and its numbers. Unpack a .zip first; name a table .csv or .tsv."
+        )
+    return _text(enumerate(chain([first], file), start=1), path, wanted, len(fields) - 1)
+
+
+def _text(
+    lines: Iterator[tuple[int, bytes]], path: Path, wanted: Collection[str], size: int
+) -> Entries:
+    # A few of GloVe's words hold spaces, so the numbers are counted from the end of the line.
+    starts = {word.split(" ")[0] for word in wanted}
+    for number, line in lines:
+        start = line[:256].split(None, 1)
+        if start and start[0].decode(errors="replace").lower() in starts:
+            word, *cells = line.strip().rsplit(None, size)
+            if (text := word.decode(errors="replace")).lower() in wanted:
+                yield text, _vector(cells, size, f"{path.name}, line {number}")
+
+
+def _binary(file: IO[bytes], path: Path, wanted: Collection[str], count: int, size: int) -> Entries:
+    """Read word2vec's entries: a word, a space and float32 values, then perhaps a newline."""
+    buffer, start = b"", 0
+    for number in range(count):
+        while (space := buffer.find(b" ", start)) < 0 or space + 1 + 4 * size > len(buffer):
+            more = file.read(_LONGEST_LINE)
+            if not more or len(buffer) - start > _LONGEST_LINE:
+                raise InputError(
+                    f"{path.name} breaks off after {number} of its {count} words. Is it cut short?"
+                )
+            buffer, start = buffer[start:] + more, 0
+        word = buffer[start:space].lstrip(b"\n").decode(errors="replace")
+        if word.lower() in wanted:
+            yield word, np.frombuffer(buffer, "<f4", size, space + 1).astype(np.float64)
+        start = space + 1 + 4 * size
+
+
+def _table(file: IO[str], path: Path, wanted: Collection[str]) -> Entries:
+    """Read a table with a row for each word or, if only its header has text, a column."""
+    head = [file.readline() for _ in range(5)]
+    separator = next((mark for mark in "\t;" if mark in "".join(head)), ",")
+    reader = csv.reader(chain(head, file), delimiter=separator, skipinitialspace=True)
+    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    rows = ((number, row) for number, row in rows if any(row))
+
+    def plain(cells: list[str]) -> list[str]:
+        """Where commas do not part the cells, they can only be decimal marks."""
+        return cells if separator == "," else [cell.replace(",", ".") for cell in cells]
+
+    top = [row for _, row in zip(range(2), rows, strict=False)]
+    if len(top) < 2:
+        raise InputError(f"{path.name} has fewer than two rows.")
+    header, second = (row for _, row in top)
+    if len(header) != len(second):
+        raise InputError(
+            f"{path.name}: row {top[0][0]} has {len(header)} cells and row {top[1][0]} has "
+            f"{len(second)}. The table must begin at its first row."
+        )
+    named = not any(map(_is_number, plain(header[1:])))
+    if named and (not second[0] or _is_number(plain(second)[0])):
+        body = list(chain(top[1:], rows))
+        for number, row in body:
+            if len(row) != len(header):
+                raise InputError(f"{path.name}, row {number}: {len(row)} cells, not {len(header)}.")
+        for column, word in enumerate(header):
+            if word.lower() in wanted:
+                cells = [(number, plain([row[column]])) for number, row in body]
+                values = [_vector(cell, 1, f"{path.name}, row {n}, {word}") for n, cell in cells]
+                yield word, np.concatenate(values)
+        return
+    counts = [[str(i + base) for i in range(len(header) - 1)] for base in (0, 1)]
+    for number, row in chain(top[named or header[1:] in counts :], rows):
+        if row[0].lower() in wanted:
+            yield row[0], _vector(plain(row[1:]), len(header) - 1, f"{path.name}, row {number}")
