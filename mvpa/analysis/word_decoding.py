@@ -11,7 +11,7 @@ from mvpa.plugin import registry
 from mvpa.plugin.pipeline import pipeline
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, PeekingError
-from mvpa.subject.objects import Selector
+from mvpa.subject.objects import Array, Selector
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation import splits
 from mvpa.validation.cross_validate import cross_validate
@@ -74,10 +74,11 @@ def decode(
     vocabulary = Vocabulary.of(subj, held, np.flatnonzero(design.active), candidates)
     leak = splits.divided(array, vocabulary.shown)
     if leak and not allow_peeking:
+        word = vocabulary.words[vocabulary.shown[leak[1]]]
         raise PeekingError(
-            f"Fold {leak[0]} trains on the word {vocabulary.words[vocabulary.shown[leak[1]]]!r} and "
-            "tests on it, so recognising it would pass for decoding its meaning. Use the default "
-            "folds, or mvpa.folds.k_fold or leave_two_out; or pass allow_peeking=True."
+            f"Fold {leak[0]} trains on the word {word!r} and tests on it, so recognising it would "
+            "pass for decoding its meaning. Use the default folds, or mvpa.folds.k_fold or "
+            "leave_two_out; or pass allow_peeking=True."
         )
     if perfmet is None:
         perfmet = ["pairwise", "match", "r2"] if held.data[0].size > 1 else ["pairwise", "r2"]
@@ -95,15 +96,16 @@ def decode(
     return replace(results, peeked=True, warnings=(*results.warnings, note))
 
 
-def _with_words(subj: Subject, words: Any) -> Subject:
+def _with_words(subj: Subject, words: Array) -> Subject:
     """Return a subject whose items keep each word whole."""
-    items, names = subj.selectors.get("items"), ()
+    items = subj.selectors.get("items")
+    names: tuple[str, ...] = ()
     if items is not None and not items.is_group and (items.data >= 0).all():
         first = items.data[np.unique(words, return_index=True)[1]]
         if (first[words] == items.data).all():
             return subj
         if len(np.unique(first)) == len(first):
-            words, names = first[words], items.names  # type: ignore[assignment]
+            words, names = first[words], items.names
     created = record("words.decode", items="samples with equal features")
     selector = Selector(words, names, from_events=True, created=created)
     return subj.updated(created, selectors={"items": selector})

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
+import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -17,6 +19,8 @@ Entries: TypeAlias = Iterator[tuple[str, Array]]
 _FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 _BOM = b"\xef\xbb\xbf"
 _LONGEST_LINE = 2**20
+#: A table's layout is judged by this many rows.
+_ROWS_SEEN = 50
 
 
 def read_vectors(path: Path, wanted: Collection[str]) -> Entries:
@@ -39,17 +43,16 @@ def read_vectors(path: Path, wanted: Collection[str]) -> Entries:
 
 def _is_number(text: str | bytes) -> bool:
     try:
-        float(text)
+        return math.isfinite(float(text))
     except ValueError:
         return False
-    return True
 
 
 def _vector(cells: Sequence[Any], size: int, place: str) -> Array:
     if len(cells) != size:
         raise InputError(f"{place}: {len(cells)} numbers, not {size}. Is the file cut short?")
     for cell in cells:
-        if not (_is_number(cell) and np.isfinite(float(cell))):
+        if not _is_number(cell):
             text = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
             raise InputError(f"{place}: {text!r} is not a number.")
     return np.array([float(cell) for cell in cells])
@@ -61,14 +64,17 @@ def _listing(file: IO[bytes], path: Path, wanted: Collection[str]) -> Entries:
     if first.startswith(_FASTTEXT_MODEL):
         raise InputError(f"{path.name} is a fastText model. Give the .vec file that goes with it.")
     fields = first.split()
+    if not fields:
+        raise InputError(f"{path.name} is empty, or begins with an empty line.")
     if len(fields) == 2 and all(field.isdigit() for field in fields):
         count, size = map(int, fields)
-        start, first = file.tell(), file.readline(_LONGEST_LINE)
-        cells = first.split()[1:]
-        if len(cells) < min(size, 2) or not all(map(_is_number, cells)):
-            file.seek(start)
+        start, opening = file.tell(), file.read(_LONGEST_LINE)
+        file.seek(start)
+        cells = opening.partition(b"\n")[0].split()[1:]
+        spelt_out = len(cells) >= min(size, 2) and all(map(_is_number, cells))
+        if not spelt_out and re.search(rb"[^\s -~]", opening.partition(b" ")[2][: 4 * size]):
             return _binary(file, path, wanted, count, size)
-        return _text(enumerate(chain([first], file), start=2), path, wanted, size)
+        return _text(enumerate(file, start=2), path, wanted, size)
     if len(fields) < 2 or not all(map(_is_number, fields[1:])):
         raise InputError(
             f"{path.name} does not begin as word2vec, GloVe and fastText files do: with two sizes, "
@@ -109,38 +115,39 @@ def _binary(file: IO[bytes], path: Path, wanted: Collection[str], count: int, si
 
 def _table(file: IO[str], path: Path, wanted: Collection[str]) -> Entries:
     """Read a table with a row for each word or, if only its header has text, a column."""
-    head = [file.readline() for _ in range(5)]
-    separator = next((mark for mark in "\t;" if mark in "".join(head)), ",")
-    reader = csv.reader(chain(head, file), delimiter=separator, skipinitialspace=True)
+    first = next((line for line in file if line.strip()), "")
+    separator = next((mark for mark in "\t;" if mark in first), ",")
+    file.seek(0)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
     rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
     rows = ((number, row) for number, row in rows if any(row))
-
-    def plain(cells: list[str]) -> list[str]:
-        """Where commas do not part the cells, they can only be decimal marks."""
-        return cells if separator == "," else [cell.replace(",", ".") for cell in cells]
-
-    top = [row for _, row in zip(range(2), rows, strict=False)]
+    top = list(islice(rows, _ROWS_SEEN))
     if len(top) < 2:
         raise InputError(f"{path.name} has fewer than two rows.")
-    header, second = (row for _, row in top)
-    if len(header) != len(second):
-        raise InputError(
-            f"{path.name}: row {top[0][0]} has {len(header)} cells and row {top[1][0]} has "
-            f"{len(second)}. The table must begin at its first row."
-        )
-    named = not any(map(_is_number, plain(header[1:])))
-    if named and (not second[0] or _is_number(plain(second)[0])):
-        body = list(chain(top[1:], rows))
-        for number, row in body:
-            if len(row) != len(header):
-                raise InputError(f"{path.name}, row {number}: {len(row)} cells, not {len(header)}.")
+    width = len(top[0][1])
+    filled = [i for i in range(width) if any(any(row[i : i + 1]) for _, row in top)]
+
+    def cells(number: int, row: list[str]) -> tuple[int, list[str]]:
+        if len(row) != width:
+            raise InputError(
+                f"{path.name}, row {number}: {len(row)} cells, but row {top[0][0]} has {width}."
+            )
+        return number, [row[i] for i in filled]
+
+    def plain(texts: Sequence[str]) -> list[str]:
+        """Where commas do not part the cells, they can only be decimal marks."""
+        return [text if separator == "," else text.replace(",", ".") for text in texts]
+
+    header, *body = (cells(*row)[1] for row in top)
+    named = 2 * sum(map(_is_number, plain(header[1:]))) < len(header) - 1
+    if named and 2 * sum(map(_is_number, plain([row[0] for row in body]))) >= len(body):
+        table = [cells(*row) for row in chain(top[1:], rows)]
         for column, word in enumerate(header):
             if word.lower() in wanted:
-                cells = [(number, plain([row[column]])) for number, row in body]
-                values = [_vector(cell, 1, f"{path.name}, row {n}, {word}") for n, cell in cells]
-                yield word, np.concatenate(values)
+                places = ((plain([row[column]]), f"{path.name}, row {n}") for n, row in table)
+                yield word, np.concatenate([_vector(cell, 1, place) for cell, place in places])
         return
-    counts = [[str(i + base) for i in range(len(header) - 1)] for base in (0, 1)]
-    for number, row in chain(top[named or header[1:] in counts :], rows):
-        if row[0].lower() in wanted:
-            yield row[0], _vector(plain(row[1:]), len(header) - 1, f"{path.name}, row {number}")
+    numbered = header[1:] in [[str(i + base) for i in range(len(header) - 1)] for base in (0, 1)]
+    for number, (word, *values) in starmap(cells, chain(top[named or numbered :], rows)):
+        if word.lower() in wanted:
+            yield word, _vector(plain(values), len(values), f"{path.name}, row {number}")

@@ -57,7 +57,7 @@ class Design:
         count = min(n_targets, 2 * -(-n_targets // (2 * most)))
         edges = [n_targets * i // count for i in range(count + 1)]
         parts = [slice(*edges[i : i + 2]) for i in range(count)]
-        return [task(Group(self, part)) for part in parts]
+        return mvpa.side_by_side(lambda part: task(Group(self, part)), parts)
 
 
 class Group:
