@@ -174,7 +174,8 @@ def as_model(estimator: Any) -> Model:
     if not is_classifier(estimator):
         return Model(name, regressor, _predict, settings=settings)
     train = _TrainClassifier(estimator)
-    return Model(name, train, _classify, settings=settings, targets="categories")
+    acts_are: Any = "probabilities" if hasattr(estimator, "predict_proba") else "scores"
+    return Model(name, train, _classify, settings=settings, targets="categories", acts_are=acts_are)
 
 
 class _TrainTransformer(_Trainer):

@@ -130,7 +130,7 @@ def with_context(samples: Samples, context: Context | None) -> Samples:
 
 
 def _context(inputs: Samples) -> Context | None:
-    context = getattr(inputs.source, "context", None)
+    context = inputs.source.context
     return context and context.only(inputs.index)
 
 

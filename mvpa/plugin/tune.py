@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from mvpa.subject.created import plain
 from mvpa.subject.errors import InputError
 
@@ -34,7 +36,9 @@ class Tune:
     def __post_init__(self) -> None:
         if self.values is not None:
             listable = isinstance(self.values, Iterable) and not isinstance(self.values, str)
-            values = tuple(self.values) if listable else ()
+            listable = listable and getattr(self.values, "ndim", 1) > 0
+            given = self.values if listable else ()
+            values = tuple(v.item() if isinstance(v, np.generic) else v for v in given)
             if not values:
                 raise InputError(f"Tune needs a list of values to try, not {self.values!r}.")
             object.__setattr__(self, "values", values)

@@ -7,6 +7,7 @@ import pytest
 from scipy import signal, special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.svm import SVC
 
 import mvpa
 
@@ -44,8 +45,9 @@ def test_auc_leaves_out_classes_that_a_fold_lacks():
 def test_dprime_of_a_known_table():
     targets = np.eye(2)[np.repeat([0, 1], [20, 30])]
     acts = np.eye(2)[np.repeat([0, 1, 0, 1], [20, 0, 6, 24])]
-    expected = stats.norm.ppf(20.5 / 21) - stats.norm.ppf(6.5 / 31)
+    expected = stats.norm.ppf(20.4 / 20.8) - stats.norm.ppf(6.6 / 31.2)
     assert score("dprime", acts, targets) == pytest.approx(expected)
+    assert score("dprime", np.zeros((50, 2)), targets) == 0
 
 
 def test_correlations_skip_constant_targets():
@@ -67,8 +69,9 @@ def test_cross_entropy_knows_what_the_acts_are(make_subject):
         chances = convert(np.concatenate([fold.acts for fold in results.iterations]))
         assert results.total_perf == pytest.approx(log_loss(codes, chances))
         assert results.chance == pytest.approx(np.log(3))
-    with pytest.raises(mvpa.InputError, match="needs probabilities"):
-        mvpa.cross_validate(subj, "ridge", perfmet="cross_entropy")
+    for model in ("ridge", SVC(decision_function_shape="ovo")):
+        with pytest.raises(mvpa.InputError, match="needs probabilities"):
+            mvpa.cross_validate(subj, model, perfmet="cross_entropy")
 
 
 def test_every_score_finds_a_planted_signal(make_subject):

@@ -88,7 +88,9 @@ def test_stability_is_the_mean_correlation_between_repeats(design):
     if design == "conditions":
         options = {"labels": items, "runs": repeats}
     subj = mvpa.Subject.from_arrays(x, **options)
-    learnt = mvpa.fit(subj, mvpa.pipeline(mvpa.step("stability", k=4), "ridge")).steps[0]
+    learnt = mvpa.fit(
+        subj, mvpa.pipeline(mvpa.step("stability", k=4), mvpa.model("ridge", alpha=1.0))
+    ).steps[0]
     correlations = []
     for a, b in combinations(range(4), 2):
         _, i, j = np.intersect1d(items[repeats == a], items[repeats == b], return_indices=True)

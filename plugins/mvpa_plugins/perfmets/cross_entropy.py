@@ -17,14 +17,15 @@ def surprise(acts: Array, targets: Array, *, acts_are: str = "scores") -> Array:
     """Return the summed cross-entropy and the number of samples: problems × 2."""
     mvpa.check_option("acts_are", acts_are, ["scores", "probabilities", "logits"])
     acts, truth = acts.astype(np.float64), targets.argmax(axis=2)[..., None]
+    votes = acts_are == "scores" and ((acts == 0) | (acts == 1)).all()
     if acts_are == "logits":
         logs = np.take_along_axis(special.log_softmax(acts, axis=2), truth, axis=2)
-    elif acts.min() >= 0 and np.abs(acts.sum(axis=2) - 1).max() < 1e-5:
+    elif not votes and acts.min() >= 0 and np.abs(acts.sum(axis=2) - 1).max() < 1e-5:
         # As in scikit-learn, a probability that has rounded to 0 counts as the least step from 1.
         logs = np.log(np.take_along_axis(acts, truth, axis=2).clip(min=np.finfo(float).eps))
     else:
         raise mvpa.InputError(
-            "cross_entropy needs probabilities, but these acts are negative or do not sum to 1. "
+            "cross_entropy needs probabilities, but these acts are scores or votes. "
             'Use a model that gives them, such as "logreg" or "lda", or the perfmet "auc". If '
             'they are log probabilities, say mvpa.perfmet("cross_entropy", acts_are="logits").'
         )

@@ -6,7 +6,8 @@ classes (Kleiman and Page, 2019). Differences make it right for probabilities, l
 alike. It is averaged over folds, because the acts of different folds are on different scales.
 
 ``dprime`` is z(hit rate) − z(false alarm rate) of all folds' guesses, averaged over the classes.
-Each count gains a half (Hautus, 1995), so that a perfect score is finite.
+So that a perfect score is finite, each count gains its class's share of the samples. For two equal
+classes that is a half (Hautus, 1995); a half for unequal ones would reward a constant guess.
 """
 
 import numpy as np
@@ -72,9 +73,13 @@ def count_guesses(acts: Array, targets: Array) -> Array:
 
 def _dprime(sums: Array) -> dict[str, Array]:
     hits, guesses, present = sums.swapaxes(0, 1)
-    absent = present.sum(axis=1, keepdims=True) - present
-    each = special.ndtri((hits + 0.5) / (present + 1))
-    each -= special.ndtri((guesses - hits + 0.5) / (absent + 1))
+    n = present.sum(axis=1, keepdims=True)
+    absent = n - present
+
+    def z(count: Array, among: Array) -> Array:
+        return np.asarray(special.ndtri((n * count / among.clip(min=1) + 1) / (n + 2)))
+
+    each = z(hits, present) - z(guesses - hits, absent)
     each = np.where((present > 0) & (absent > 0), each, np.nan)
     return {"perf": mean_of_known(each), "output_perfs": each}
 
