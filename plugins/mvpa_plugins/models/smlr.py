@@ -1,0 +1,163 @@
+"""Sparse multinomial logistic regression: minimise C·(negative log-likelihood) + ‖W‖₁.
+
+Each step of the solver picks a working set of weights, and minimises a quadratic model of the loss
+over them by coordinate descent (a proximal Newton method). The scratchpad holds ``weights``
+(features × classes, most of them 0) and ``intercept``. Acts are posteriors.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import mvpa
+from mvpa import Array, Samples
+from mvpa_plugins.models.classifier import check_number, convergence, half_decades
+from mvpa_plugins.models.logistic import Loss, posteriors
+
+#: No gradient may be further from its value at the optimum than this share of the penalty.
+_TOLERANCE = 1e-5
+_MOST_STEPS, _MOST_ROUNDS = 500, 100
+#: Coordinate descent is extrapolated from this many sweeps at a time.
+_SWEEPS = 8
+
+
+def _descend(
+    design: Array,
+    loss: Loss,
+    probabilities: Array,
+    places: Any,
+    terms: Array,
+    start: Array,
+    goal: float,
+) -> tuple[Array, Array]:
+    """Minimise the quadratic model; return the working set's weights and the logits' change."""
+    from mvpa_plugins.models._smlr import descend
+
+    def model(weights: Array, change: Array) -> float:
+        linear = terms[0] @ (weights - start) + terms[2] @ np.abs(weights)
+        return float(linear + np.vdot(change, loss.curve(probabilities, change)) / 2)
+
+    weights, change = start.copy(), np.zeros_like(probabilities)
+    trail, changes = np.empty((_SWEEPS + 1, len(start))), np.empty((_SWEEPS, *change.shape))
+    for _ in range(_MOST_ROUNDS):
+        trail[0], mean = weights, np.einsum("ij,ij->j", probabilities, change)
+        for sweep in range(_SWEEPS):
+            arrays = design, probabilities, loss.costs, *places, terms, weights, change, mean
+            if descend(*arrays, 1) <= goal:
+                return weights, change
+            trail[sweep + 1], changes[sweep] = weights, change
+        # Anderson's extrapolation, which counts where voxels are much alike.
+        moves = np.diff(trail, axis=0) * np.sqrt(terms[1])
+        overlaps = moves @ moves.T
+        mix = np.linalg.solve(
+            overlaps + 1e-12 * overlaps.trace() * np.eye(_SWEEPS), np.ones(_SWEEPS)
+        )
+        mix /= mix.sum()
+        leap = mix @ trail[1:], np.tensordot(mix, changes, 1)
+        if model(*leap) < model(weights, change):
+            weights, change = leap
+    return weights, change
+
+
+def _minimise(design: Array, loss: Loss, weights: Array, penalties: Array, scales: Array) -> bool:
+    """Improve `weights`, classes × features, in place; return whether they converged."""
+    logits = weights @ design
+    value, errors, probabilities = loss(logits)
+    for _ in range(_MOST_STEPS):
+        gradient = errors @ design.T
+        breach = np.abs(gradient + penalties * np.sign(weights)) - penalties * (weights == 0)
+        breach /= scales
+        worst = breach.max()
+        if worst <= _TOLERANCE:
+            return True
+        chosen = (weights != 0) | (penalties == 0)
+        waiting = np.flatnonzero(~chosen & (breach > 0))
+        room = max(20 * len(weights), np.count_nonzero(chosen) // 2)
+        chosen.flat[waiting[np.argsort(-breach.flat[waiting], kind="stable")[:room]]] = True
+        classes, features = np.divmod(np.flatnonzero(chosen), weights.shape[1])
+        used, place = np.unique(features, return_inverse=True)
+        rows, start = design[used], weights[chosen]
+        curvature = (loss.costs * probabilities * (1 - probabilities)) @ (rows * rows).T
+        curvature += 1e-12 * curvature.max() + 1e-300
+        terms = np.array(
+            [gradient[chosen], curvature[classes, place], penalties[features], scales[features]]
+        )
+        goal = max(0.03 * worst, 0.3 * _TOLERANCE)
+        end, change = _descend(rows, loss, probabilities, (classes, place), terms, start, goal)
+        before = value + terms[2] @ np.abs(start)
+        for length in 0.5 ** np.arange(40):
+            trial = end if length == 1 else start + length * (end - start)
+            value, errors, probabilities = loss(logits + length * change)
+            if value + terms[2] @ np.abs(trial) <= before * (1 + 1e-14):
+                break
+        else:
+            return False
+        weights[chosen], logits = trial, logits + length * change
+    return False
+
+
+def _fits(
+    inputs: Any,
+    targets: Array,
+    values: Sequence[float],
+    *,
+    intercept: bool = True,
+    class_weight: str | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Yield a scratchpad for each C, starting each fit from the one before."""
+    mvpa.check_option("intercept", intercept, [True, False])
+    inputs, loss = Samples.of(inputs), Loss.of(targets, class_weight)
+    (n, p), mean = inputs.shape, inputs.mean() * intercept
+    design = np.ones((p + intercept, n))
+    np.subtract(np.asarray(inputs).reshape(n, p).T, mean[:, None], out=design[:p])
+    weights, is_feature = np.zeros((len(loss.wanted), len(design))), np.arange(len(design)) < p
+    largest = max(design[:p].max(), -design[:p].min()) or 1.0
+    for C in values:
+        penalty = 1 / check_number("smlr's C", C)
+        scales = np.where(is_feature, penalty, min(penalty / largest, 1.0))
+        converged = _minimise(design, loss, weights, penalty * is_feature, scales)
+        own, offsets = loss.widen(weights[:, :p], weights[:, p:].sum(axis=1))
+        learnt = {"weights": own, "intercept": offsets - mean @ own}
+        yield learnt | convergence("smlr", converged, "Z-score the pattern, or lower C.")
+
+
+def train(
+    inputs: Any,
+    targets: Array,
+    *,
+    C: float = 1.0,
+    intercept: bool = True,
+    class_weight: str | None = None,
+) -> dict[str, Any]:
+    """Fit the model; the smaller C, the fewer weights."""
+    return next(_fits(inputs, targets, [C], intercept=intercept, class_weight=class_weight))
+
+
+def walk(
+    inputs: Any, targets: Array, test_inputs: Any, values: Sequence[float], **settings: Any
+) -> Iterator[Array]:
+    """Yield the acts for each C."""
+    return (posteriors(test_inputs, fit) for fit in _fits(inputs, targets, values, **settings))
+
+
+def costs_to_try(inputs: Any, targets: Array, **settings: Any) -> list[float]:
+    """Return rising values of C, from about the least that lets a weight in."""
+    steepest = np.abs(Samples.of(inputs).sums(targets - targets.mean(axis=0))).max()
+    return half_decades(1 / (steepest or 1.0), 0, 3.5)
+
+
+@mvpa.hookimpl
+def mvpa_models() -> list[mvpa.Model]:
+    """Offer ``smlr``."""
+    return [
+        mvpa.Model(
+            "smlr",
+            train,
+            posteriors,
+            targets="categories",
+            acts_are="probabilities",
+            inner_products=True,
+            path=mvpa.Path("C", costs_to_try, walk),
+        )
+    ]
