@@ -4,7 +4,8 @@ Matrices are float64 and symmetric, and only their upper triangles count. Work g
 rows and 8 columns, so sizes are padded to multiples of 8 and pivots to multiples of 4.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -12,10 +13,23 @@ import numpy as np
 from mvpa import Array
 from mvpa_plugins.models._lanes import full, load, spread, store
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "no_cfunc_wrapper": True}
-#: Decorators for functions that Python calls, and for those that only other kernels call.
-kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
-inner: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: Any = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels may call, which is quicker."""
+    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 @numba.njit(inline="always")
@@ -64,7 +78,7 @@ def mirror(matrix: Array, first: int, size: int) -> None:
 
 @inner
 def eliminate(
-    matrix: Array, n_pivots: int, n_rows: int, first: int, size: int, identity: bool
+    matrix: Array, n_pivots: int, n_rows: int, first: int, size: int, identity: np.bool_
 ) -> float:
     """Turn [[A, B], [·, C]] into [[U, U⁻ᵀB], [·, C − BᵀA⁻¹B]], where A = UᵀU, in place.
 

@@ -6,6 +6,7 @@ whatever the processor has. Arrays must be in C order, and positions are flat an
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,8 +15,11 @@ from numba.extending import intrinsic, models, overload, register_model
 
 BYTES = 64
 
+# numba supplies an intrinsic's first argument, so its callers see another signature.
+_operation: Callable[[Any], Callable[..., Any]] = intrinsic
 
-class Vector(types.Type):  # type: ignore[misc]
+
+class Vector(types.Type):
     """As many floats as fill `BYTES`."""
 
     def __init__(self, dtype: Any) -> None:
@@ -24,10 +28,10 @@ class Vector(types.Type):  # type: ignore[misc]
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))  # type: ignore[no-untyped-call]
 
 
 def _pointer(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
@@ -45,7 +49,7 @@ def _repeated(builder: Any, scalar: Any, count: int) -> Any:
     return builder.shuffle_vector(lone, lone, ir.VectorType(ir.IntType(32), count)(None))
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, position: Any) -> Any:
     """Return the vector that starts at a position."""
     vector = Vector(array.dtype)
@@ -56,7 +60,7 @@ def load(_: Any, array: Any, position: Any) -> Any:
     return vector(array, position), build
 
 
-@intrinsic
+@_operation
 def spread(_: Any, array: Any, position: Any) -> Any:
     """Return the value at a position in every lane."""
     vector = Vector(array.dtype)
@@ -68,7 +72,7 @@ def spread(_: Any, array: Any, position: Any) -> Any:
     return vector(array, position), build
 
 
-@intrinsic
+@_operation
 def full(_: Any, array: Any, value: Any) -> Any:
     """Return a value in every lane of a vector of the array's type."""
     vector = Vector(array.dtype)
@@ -80,7 +84,7 @@ def full(_: Any, array: Any, value: Any) -> Any:
     return vector(array, value), build
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write a vector to an array of its own type, or of integers."""
 
@@ -96,7 +100,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return types.void(array, position, vector), build
 
 
-@intrinsic
+@_operation
 def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """Return `then` in the lanes where ``left > right``, and `otherwise` in the others."""
 
@@ -107,7 +111,7 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 def _define(operators: tuple[Any, Any], instruction: str) -> None:
-    @intrinsic
+    @_operation
     def apply(_: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return getattr(builder, instruction)(*values, flags=("contract",))

@@ -97,7 +97,7 @@ def _layout(rank: int, n_test: int, n_columns: int) -> tuple[int, int, int]:
 
 
 @inner
-def _room(rank: int, design: Design, residuals: bool) -> Array:
+def _room(rank: int, design: Design, residuals: bool | np.bool_) -> Array:
     """Return space for any fold's bordered matrix."""
     most = 0
     for n_test in design.n_test:
@@ -119,21 +119,21 @@ def _clear(matrix: Array, rank: int) -> None:
 
 @inner
 def _solve(
-    matrix: Array, rank: int, offset: Array, hat: Array, residual: Array, scale: float
+    matrix: Array, rank: int, offset: Array, hat: Array, residual: Array, lane: int, scale: float
 ) -> float:
     """Eliminate a bordered matrix and copy its corner out; `residual` may be empty."""
-    n_test, n_columns = hat.shape
+    n_test, n_columns, _ = hat.shape
     tests, basis, size = _layout(rank, n_test, n_columns)
     last = basis + len(residual) if len(residual) else tests + n_test
-    health = eliminate(matrix, tests, last, basis, size, False)
+    health = eliminate(matrix, tests, last, basis, size, np.bool_(False))
     for i in range(n_test):
         row = matrix[tests + i, basis:]
         for j in range(n_columns):
-            hat[i, j] = offset[j] - row[j]
+            hat[i, j, lane] = offset[j] - row[j]
     for i in range(len(residual)):
         row = matrix[basis + i, basis:]
         for j in range(i, n_columns):
-            residual[i, j] = residual[j, i] = scale * row[j]
+            residual[i, j, lane] = residual[j, i, lane] = scale * row[j]
     return float(health)
 
 
@@ -161,12 +161,12 @@ def _penalise(
 
 @kernel
 def in_samples(
-    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
-    """Fill one sphere's hats and residuals from its Gram matrix; return the least health."""
+    """Fill one lane of the hats and residuals from its Gram matrix; return the least health."""
     n_all, n_columns, done, health = design.order.shape[1], hats.shape[1], 0, 1.0
     gram, whole = _products(voxels, n_all)
-    most = 0
+    most = design.n_train[0]
     for n in design.n_train:
         most = max(most, n)
     matrix = _room(most, design, penalty.n_classes > 0)
@@ -211,16 +211,16 @@ def in_samples(
                     row[j] = factor * totals[j]
             else:
                 offset[i] = share * totals[i]
-        found = _solve(matrix, n, offset, hats[done : done + n_test], residuals[fold], -alpha)
+        found = _solve(matrix, n, offset, hats[done : done + n_test], residuals[fold], lane, -alpha)
         health, done = min(health, found), done + n_test
     return health
 
 
 @kernel
 def in_voxels(
-    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
-    """Fill one sphere's hats and residuals from its scatter; return the least health."""
+    """Fill one lane of the hats and residuals from its scatter; return the least health."""
     n_all, p, n_columns = design.order.shape[1], len(voxels), hats.shape[1]
     done, health = 0, 1.0
     rows = blank(n_all, p)
@@ -267,16 +267,16 @@ def in_voxels(
         for i in range(0 if penalty.n_classes else n_columns):
             offset[i] = share * totals[i]
         _penalise(matrix, p, penalty, fourth, n, p, whole)
-        found = _solve(matrix, p, offset, hats[done : done + n_test], residuals[fold], 1.0)
+        found = _solve(matrix, p, offset, hats[done : done + n_test], residuals[fold], lane, 1.0)
         health, done = min(health, found), done + n_test
     return health
 
 
 @kernel
 def by_one_inverse(
-    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array
+    voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
-    """Fill one sphere's hats for ridge, whose penalty all folds share; return the least health."""
+    """Fill one lane of the hats for ridge, whose penalty all folds share; return the least health."""
     n_all, n_columns, done = design.order.shape[1], hats.shape[1], 0
     gram, whole = _products(voxels, n_all)
     half, fill = padded(n_all, 8), penalty.centre * whole / n_all**2
@@ -287,14 +287,14 @@ def by_one_inverse(
     for i in range(half):
         big[i, i] += penalty.value if i < n_all else 1.0
         big[i, half + i] = 1.0
-    health = eliminate(big, half, half + n_all, half, half + n_all, True)
+    health = eliminate(big, half, half + n_all, half, half + n_all, np.bool_(True))
     mirror(big, half, n_all)
     # The corner holds −G, but for the constant direction, which a free intercept takes out.
     constant = penalty.centre / (n_all * (penalty.value + n_all * fill))
     fewest = n_all
     for n in design.n_train:
         fewest = min(fewest, n)
-    matrix, offset = _room(n_all - fewest, design, False), np.zeros(n_columns)
+    matrix, offset = _room(n_all - fewest, design, np.bool_(False)), np.zeros(n_columns)
     for fold in range(len(design.order)):
         n, n_test = design.n_train[fold], design.n_test[fold]
         train, out = design.order[fold, :n], design.order[fold, n:]
@@ -310,6 +310,8 @@ def by_one_inverse(
                 for sample in train:
                     weight = design.weights[sample, j]
                     row[design.columns[sample, j]] += weight * (source[sample] + constant)
-        found = _solve(matrix, len(out), offset, hats[done : done + n_test], residuals[fold], 1.0)
+        found = _solve(
+            matrix, len(out), offset, hats[done : done + n_test], residuals[fold], lane, 1.0
+        )
         health, done = min(health, found), done + n_test
     return float(health)

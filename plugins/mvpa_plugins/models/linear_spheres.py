@@ -136,9 +136,8 @@ def _solved(
             for lane, sphere in enumerate(range(first, min(first + LANES, len(sizes)))):
                 members = batch.members[batch.starts[sphere] : batch.starts[sphere + 1]]
                 voxels = systems.gather(batch.inputs, members, centre)
-                arrays = hats[..., lane], residuals[..., lane]
                 for way in ways[sphere]:
-                    health = solvers[way](voxels, design, penalty, *arrays)
+                    health = solvers[way](voxels, design, penalty, hats, residuals, lane)
                     if health >= systems.LEAST_HEALTH:
                         break
                 else:
@@ -181,7 +180,7 @@ def _aligned(array: Array, dtype: Any) -> Array:
     start = -space.__array_interface__["data"][0] % 64
     copy = space[start : start + size].view(dtype).reshape(array.shape)
     copy[...] = array
-    return copy
+    return np.asarray(copy)
 
 
 def _guesses_serve(batch: mvpa.Batch) -> bool:
