@@ -276,7 +276,7 @@ def in_voxels(
 def by_one_inverse(
     voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
-    """Fill one lane of the hats for ridge, whose penalty all folds share; return the least health."""
+    """Fill one lane of ridge's hats from one inverse for all folds; return the least health."""
     n_all, n_columns, done = design.order.shape[1], hats.shape[1], 0
     gram, whole = _products(voxels, n_all)
     half, fill = padded(n_all, 8), penalty.centre * whole / n_all**2

@@ -201,6 +201,7 @@ def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> A
             batch, designs, float(alpha), 0, bool(intercept)
         ):
             if votes:
+                assert basis.classes is not None
                 narrow = _aligned(hats, np.float32)
                 for fold, rows, tested in _folds(design, done):
                     arrays = narrow[rows], basis.classes, design.totals[fold]
@@ -255,7 +256,7 @@ def _finish(
     from mvpa_plugins.models._sphere_guesses import last_step
 
     def run(lanes: slice, dtype: Any) -> tuple[Array, Array]:
-        arrays = (_aligned(array[..., lanes], dtype) for array in (hat, residual))
+        arrays = _aligned(hat[..., lanes], dtype), _aligned(residual[..., lanes], dtype)
         (n_test, n_scrambles), width = answers.shape[:2], lanes.stop - lanes.start
         guesses = np.empty((n_test * (answers.ndim == 3), n_scrambles, width), np.int8)
         acts = np.empty((n_test - len(guesses), n_scrambles, n_classes, width), dtype)
