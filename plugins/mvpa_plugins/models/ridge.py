@@ -15,7 +15,7 @@ from mvpa_plugins.models import linear_spheres
 from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
 
 #: A batch of targets has about this many values.
-_BATCH = 2**21
+BATCH = 2**21
 
 
 def _checked(alpha: Any) -> Array:
@@ -37,7 +37,7 @@ def train(
             "them, give alpha=mvpa.Tune(values)."
         )
     system = RidgeSystem(inputs, intercept)
-    if targets.size > _BATCH and targets.shape[1] > min(inputs.shape):
+    if targets.size > BATCH and targets.shape[1] > min(inputs.shape):
         weights = _many_weights(system, targets, alphas)
     elif alphas.ndim == 0:
         weights = system.weights(system.factorise(float(alphas)).solve(system.right_side(targets)))
@@ -59,7 +59,7 @@ def _many_weights(system: RidgeSystem, targets: Array, alphas: Array) -> Array:
     rows -= inputs.mean() * system.centre
     forth, back = (vectors, rows.T @ vectors) if system.wide else (rows @ vectors, vectors)
     forth, back, gains = (array.astype(dtype) for array in (forth, back, gains))
-    weights, width = np.empty((len(back), targets.shape[1]), dtype), max(256, _BATCH // len(rows))
+    weights, width = np.empty((len(back), targets.shape[1]), dtype), max(256, BATCH // len(rows))
     for start in range(0, targets.shape[1], width):
         part = slice(start, start + width)
         batch = targets[:, part].astype(dtype)
