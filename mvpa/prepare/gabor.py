@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -37,31 +38,57 @@ class GaborBank:
     step: int
     sigma: float
 
-    def responses(self, image: Array) -> Array:
-        """Filter one size × size image whose background is 0, as is all that lies beyond it.
+    def responses(self, images: Array) -> Array:
+        """Filter images (... × size × size) whose background is 0, as is all beyond them.
 
-        Returns columns × rows × orientations × phases, in float64 unless given float32.
+        Returns ... × columns × rows × orientations × phases, in float64 unless given float32.
         """
-        if image.shape != (self.size, self.size):
+        from scipy import fft
+
+        if images.shape[-2:] != (self.size, self.size):
             raise InputError(
-                f"The bank is for {self.size} × {self.size} pixels, not {image.shape}."
+                f"The bank is for {self.size} × {self.size} pixels, not {images.shape}."
             )
-        n, step, width = len(self.centres), self.step, self.kernels.shape[-1]
-        dtype = np.float32 if image.dtype == np.float32 else np.float64
-        # Kernels are cut into bands of `step` rows. One product applies every band to every
-        # such band of the image, and a filter's response is the sum along a diagonal.
-        bands = -(-width // step)
-        kernels = np.zeros((self.kernels[..., 0, 0].size, bands * step, width), dtype)
-        kernels[:, :width] = self.kernels.reshape(-1, width, width)
-        margin, side = round((width - 1) / 2 - self.centres[0]), (n + bands - 1) * step
-        padded = np.zeros((max(side, margin + self.size),) * 2, dtype)
-        padded[margin : margin + self.size, margin : margin + self.size] = image
-        windows = np.lib.stride_tricks.sliding_window_view(padded[:side], width, axis=1)
-        strips = windows[:, : n * step : step].transpose(1, 0, 2).reshape(-1, step * width)
-        products = strips @ kernels.reshape(-1, step * width).T
-        products = products.reshape(n, n + bands - 1, -1, bands)
-        total = sum(products[:, band : band + n, :, band] for band in range(bands))
-        return np.reshape(total, (n, n, -1, 2))
+        n, margin = len(self.centres), round((self.kernels.shape[-1] - 1) / 2 - self.centres[0])
+        single = images.dtype == np.float32
+        flat = images.reshape(-1, self.size, self.size).astype("f4" if single else "f8", copy=False)
+        products = self._spectra(flat, margin) @ (self._single if single else self._double)
+        responses = fft.irfft2(products, (self._cells,) * 2, axes=(0, 1), overwrite_x=True)[:n, :n]
+        return np.reshape(responses.transpose(2, 1, 0, 3), (*images.shape[:-2], n, n, -1, 2))
+
+    @cached_property
+    def _cells(self) -> int:
+        """A side, in steps, at which no filter wraps around onto the image."""
+        from scipy import fft
+
+        reach = self.size + self.kernels.shape[-1] // 2
+        return int(fft.next_fast_len(-(-max(reach, self.kernels.shape[-1]) // self.step), True))
+
+    def _spectra(self, images: Array, margin: int) -> Array:
+        """Return frequencies × frequencies × images × step².
+
+        Filtering at every step-th pixel is a sum of step² small correlations, one for each
+        place within a cell of the grid. So only the responses that are wanted get computed.
+        """
+        from scipy import fft
+
+        cells, step, inside = self._cells, self.step, slice(margin, margin + images.shape[-1])
+        padded = np.zeros((len(images), cells * step, cells * step), images.dtype)
+        padded[:, inside, inside] = images
+        places = padded.reshape(-1, cells, step, cells, step).transpose(1, 3, 0, 2, 4)
+        return np.asarray(fft.rfft2(places.reshape(cells, cells, len(images), -1), axes=(0, 1)))
+
+    def _gains(self, dtype: type) -> Array:
+        spectra = self._spectra(self.kernels.reshape(-1, *self.kernels.shape[2:]).astype(dtype), 0)
+        return np.asarray(np.conjugate(spectra.swapaxes(2, 3), order="C"))
+
+    @cached_property
+    def _single(self) -> Array:
+        return self._gains(np.float32)
+
+    @cached_property
+    def _double(self) -> Array:
+        return self._gains(np.float64)
 
     def __repr__(self) -> str:
         n, width = len(self.centres), self.kernels.shape[-1]
@@ -137,7 +164,7 @@ def _frames(images: Any, white: float) -> Array:
 def _of_each(
     frames: Array, size: int, white: float, width: int, describe: Callable[[Array], Array]
 ) -> Array:
-    """Describe each frame by `width` values, once it is resized and runs from −0.5 to 0.5."""
+    """Describe each frame by `width` values, in batches that are resized and run from −0.5 to 0.5."""
     from PIL import Image
 
     flat, side = frames.reshape(-1, *frames.shape[2:]), frames.shape[-1]
@@ -148,11 +175,12 @@ def _of_each(
     features = np.empty((len(flat), width), dtype)
 
     def fill(part: slice) -> None:
-        for frame, row in zip(flat[part], features[part], strict=True):
-            image = np.divide(frame, white, dtype=dtype) - 0.5
-            row[:] = describe(image if size == side else resize @ image @ resize.T).ravel()
+        images = np.divide(flat[part], white, dtype=dtype)
+        images -= 0.5
+        resized = images if size == side else resize @ images @ resize.T
+        features[part] = describe(resized).reshape(len(images), width)
 
-    each(fill, slices(len(flat), 8), flat.size)
+    each(fill, slices(len(flat), min(32, 2**19 // size**2)), flat.size)
     return features.reshape(*frames.shape[:2], width)
 
 
@@ -193,8 +221,8 @@ def gabor_energy(
     bank = gabor_bank(side, cycles, orientations=orientations, bandwidth=bandwidth)
     constant = None if semisaturation is None else _positive("semisaturation", semisaturation)
 
-    def describe(image: Array) -> Array:
-        squares = bank.responses(image) ** 2
+    def describe(images: Array) -> Array:
+        squares = bank.responses(images) ** 2
         energy = np.sqrt(squares[..., 0] + squares[..., 1])
         if constant is not None:
             energy /= constant + energy.mean(axis=-1, keepdims=True)

@@ -29,7 +29,7 @@ class Descent:
         self.weights = np.zeros(len(design.scatter))
         self.weights[-1] = family.link(constant)[0]
         self.drive = np.full(len(responses), self.weights[-1])
-        self.mean = family.mean(self.drive)
+        self.mean = self._mean()
         self.gradient = design.back(self.mean - responses)
         self.hessian, self.fresh = self.variance * design.scatter, True
         self.secants: deque[tuple[Array, Array]] = deque(maxlen=6)
@@ -94,18 +94,21 @@ class Descent:
     def _length(self, change: Array, slope: float, bend: float, gain: float) -> float:
         """Halve a step until the loss falls enough; `slope` and `bend` are the prior's."""
         start, slope = self.family.cumulant(self.drive), slope - self.responses @ change
-        length = 1.0
-        while length * np.abs(change).max() > _SHORT:
+        length, longest = 1.0, np.abs(change).max()
+        while length * longest > _SHORT:
             rise = np.sum(self.family.cumulant(self.drive + length * change) - start)
             if rise + length * slope + length**2 * bend / 2 < -0.1 * length * gain:
                 break
             length /= 2
         return length
 
+    def _mean(self) -> Array:
+        return self.family.mean(self.drive.astype(self.design.values.dtype, copy=False))
+
     def _move(self, step: Array, change: Array) -> None:
         self.weights = self.weights + step
         self.drive += change
-        mean = self.family.mean(self.drive)
+        mean = self._mean()
         turned = self.design.back(mean - self.mean)
         self.mean, self.gradient, self.fresh = mean, self.gradient + turned, False
         self.secants.append((step, turned))

@@ -45,7 +45,7 @@ class Design:
     values : array, bins × (columns + 1)
         float32 if the design is large and well conditioned, unless it must be `precise`.
     scatter : array
-        ``values.T @ values``.
+        ``values.T @ values``. In float32 it only guides the first steps, and some rows will do.
     """
 
     def __init__(self, inputs: Samples, precise: bool) -> None:
@@ -66,11 +66,16 @@ class Design:
 
     def _fill(self, dtype: type) -> None:
         self.values: Array = np.empty((len(self.inputs), len(self.origin) + 1), dtype)
-        for part in self.parts:
+        n, p = self.values.shape
+        scatter, rows, stride = np.zeros((p, p)), 0, max(1, min(4, n // (64 * p)))
+        for number, part in enumerate(self.parts):
             block = self._read(part)
             block -= self.origin
             self.values[part, :-1], self.values[part, -1] = block, 1
-        self.scatter = self.weighted_scatter(None)
+            if self.precise or number % stride == 0:
+                scatter += self.values[part].T @ self.values[part]
+                rows += len(block)
+        self.scatter = scatter * (len(self.values) / rows)
 
     @property
     def precise(self) -> bool:
@@ -84,14 +89,14 @@ class Design:
         precise._fill(np.float64)
         return precise
 
-    def weighted_scatter(self, weights: Array | None, precise: bool = False) -> Array:
+    def weighted_scatter(self, weights: Array, precise: bool = False) -> Array:
         """Return ``values.T @ diag(weights) @ values``, in pieces that stay in the cache."""
         dtype = np.float64 if precise else self.values.dtype
         # Weights next to zero would give subnormal products, which are very slow.
-        roots = None if weights is None else np.sqrt(np.maximum(weights, 1e-20)).astype(dtype)
+        roots = np.sqrt(np.maximum(weights, 1e-20)).astype(dtype)
         total = np.zeros((self.values.shape[1],) * 2)
         for part in self.parts:
-            block = self.values[part] if roots is None else self.values[part] * roots[part, None]
+            block = self.values[part] * roots[part, None]
             total += block.T @ block
         return total
 
@@ -101,7 +106,7 @@ class Design:
 
     def back(self, residuals: Array) -> Array:
         """Return ``values.T @ residuals``."""
-        values, residuals = self.values, residuals.astype(self.values.dtype)
+        values, residuals = self.values, residuals.astype(self.values.dtype, copy=False)
         whole = len(values) // _TERMS * _TERMS
         sums = residuals[:whole].reshape(-1, 1, _TERMS) @ values[:whole].reshape(
             -1, _TERMS, values.shape[1]

@@ -51,12 +51,13 @@ class Family:
 
 def _exp(drive: Array) -> Array:
     """Stay above zero, and low enough to be squared and summed."""
-    return np.asarray(np.exp(np.clip(drive, -300, 300)))
+    limit = 300 if drive.dtype == np.float64 else 40
+    return np.asarray(np.exp(np.clip(drive, -limit, limit)))
 
 
 def _logistic(drive: Array) -> Array:
     """Stay strictly between 0 and 1."""
-    return np.asarray(1 / (1 + np.exp(-np.clip(drive, -300, 36))))
+    return np.asarray(1 / (1 + _exp(-np.minimum(drive, 36))))
 
 
 _FAMILIES = (
