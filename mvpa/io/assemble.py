@@ -136,11 +136,21 @@ def with_runs(scans: Scans, given: Any, created: Created) -> tuple[Scans, Select
         given = given.data
     if given is not None:
         values = scans.read(given, "runs", _read_runs)[0][0].values
-    selector = as_selector(values, "runs", created)
-    if (selector.data < 0).any():
-        lost = listed(np.flatnonzero(selector.data < 0), 10)
-        raise InputError(f"The run is missing or negative at volume {lost}. Give each a run.")
+    selector = _as_runs(values, "runs", created)
     return replace(scans, runs=selector.data), selector
+
+
+def _as_runs(values: Array, name: str, created: Created) -> Selector:
+    selector = as_selector(values, "runs", created)
+    # One stray word among run numbers is a slip, and not a run of its own.
+    words = [code for code, text in enumerate(selector.names) if not text.isdecimal()]
+    stray = np.isin(selector.data, words) & (len(words) < len(selector.names))
+    if (lost := np.flatnonzero((selector.data < 0) | (stray & (stray.sum() == 1)))).size:
+        raise InputError(
+            f"{name}: the run is missing or not a number from 0 at volume {listed(lost, 10)} "
+            "(counting from 0). Give each volume a run."
+        )
+    return selector
 
 
 def _with_selectors(
@@ -157,17 +167,32 @@ def _with_selectors(
             out = [label_text(v).lower() not in ("", "0", "false", "no", "n/a") for v in values]
             selectors[name] = _censored(design, np.array(out), created)
         elif name == "runs":
-            selectors[name] = as_selector(values, name, created)
-            if (lost := np.flatnonzero(selectors[name].data < 0)).size:
-                raise InputError(
-                    f"{parts[0].name}: the run is missing or negative at volume {listed(lost, 10)} "
-                    "(counting from 0). Give each volume a run."
-                )
+            selectors[name] = _as_runs(values, parts[0].name, created)
         elif name not in selectors:
             timed = name not in ("sessions", "session", "tasks")
             signed = name not in ("blocks", "items")
             selectors[name] = as_selector(values, name, created, from_events=timed, signed=signed)
+    if "runs" in parts[0].selectors and selectors["runs"] is not design.selectors["runs"]:
+        selectors["runs"] = _checked_runs(selectors, design.runs, parts[0].name)
     return replace(design, selectors=selectors)
+
+
+def _checked_runs(selectors: Mapping[str, Selector], files: Array, name: str) -> Selector:
+    """Return a table's runs, kept apart by session, unless they cut across the images' own."""
+    runs = selectors["runs"]
+    for column in ("session", "sessions", "ses"):
+        if column in selectors:
+            apart = combine(selectors[column].data, runs.data)
+            if apart.max() >= len(np.unique(runs.data)):
+                runs = Selector(apart, created=runs.created)
+    counts = len(np.unique(runs.data)), len(np.unique(files))
+    if combine(runs.data, files).max() >= max(counts):
+        own, theirs = (np.unique(r, return_counts=True)[1] for r in (runs.data, files))
+        raise InputError(
+            f"{name} has runs of {listed(own)} volumes, but the images have {listed(theirs)}, so "
+            "they do not line up. Are the images in the table's order?"
+        )
+    return runs
 
 
 def _censored(design: Subject, out: Array, created: Created) -> Selector:
@@ -239,7 +264,7 @@ def with_confounds(
         given, "confounds", lambda source, n: read_confounds(source, columns, n, max_fd)
     )
     design = replace(design, history=(*design.history, *notes))
-    if columns not in ((), []):
+    if columns is None or np.size(columns):
         data, names = stack_confounds(parts)
         held = Regressors(data[rows], names, kind="confounds", created=created)
         design = _added(design, "confounds", held, ())

@@ -18,7 +18,9 @@ MOST_TABLE_BYTES = 200 * 10**6
 #: How many rows are looked at to find the separator and the header.
 TOP = 60
 
-_COMMENT = re.compile(r"\s*(#(?!\d|N/A)|% |/(NumWaves|NumPoints|PPheights|Matrix))")
+_COMMENT = re.compile(r"\s*([#%](\s|$)|##|#[,;|]|```|/(NumWaves|NumPoints|PPheights|Matrix))")
+#: Full-width letters and digits are the ordinary ones, and invisible marks are nothing.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys((0xFEFF, 0x200B))
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Cells:
 def key(name: object) -> str:
     """Return a column's name as it is compared: "Trial Type" is trial_type."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def tidy(value: object) -> str:
+    """Return a cell as trimmed text."""
+    text = (
+        value if isinstance(value, str) and value.isascii() else label_text(value).translate(_PLAIN)
+    )
+    return text.strip()
 
 
 def count_known(row: Iterable[str], known: Collection[str]) -> int:
@@ -56,10 +66,11 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path} cannot be opened ({error.strerror}).") from None
     encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    text = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=100).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=100)
+    text = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"{path.name} is not a table of text. Save it as CSV in UTF-8, or .xlsx.")
-    return re.sub(r"\r\n?", "\n", str(text)).replace("\ufeff", "").rstrip("\x1a")
+    return re.sub(r"\r\n?", "\n", str(text)).lstrip("\ufeff").rstrip("\x1a")
 
 
 def _check_size(path: Path, n_bytes: int) -> None:
@@ -96,7 +107,9 @@ def read_cells(path: Path, known: Collection[str]) -> Cells:
         lines = [" ".join(line.split()) for line in lines]
     else:
         lines = [re.sub(rf'" +(?=[{separator}]|$)', '"', line) for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
     rows: list[tuple[int, list[str]]] = []
     start = 1
     try:
@@ -114,7 +127,7 @@ def read_cells(path: Path, known: Collection[str]) -> Cells:
 def _trimmed(rows: Iterable[tuple[int, list[str]]], separator: str, comments: str = "") -> Cells:
     cells = Cells([], [], separator, comments)
     for line, raw in rows:
-        row = [cell.strip() for cell in raw]
+        row = [tidy(cell) for cell in raw]
         while row and not row[-1]:
             row.pop()
         if row:
@@ -140,7 +153,7 @@ def _separator(top: list[str], known: Collection[str]) -> str:
         return len({len(re.split(pattern, line.strip(" "))) for line in lines}) == 1
 
     if mark == "\t":
-        tabbed = [line.strip() for line in bare if "\t" in line]
+        tabbed = [line.strip() for line in bare if "\t" in line.strip()]
         numeric = all(is_number(word) for line in body for word in line.split())
         return " " if even(r"\s+", tabbed) and (numeric or not even("\t", tabbed)) else mark
     spaced = [line for line in bare if "  " in line.strip()]

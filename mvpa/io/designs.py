@@ -50,6 +50,8 @@ def load_events(
         Settles timing files of three numbers to a row.
     """
     runs, _ = read_events(source, EventOptions(trial_type, items, duration, units, tr, format))
+    if not any(len(run.events) for run in runs):
+        raise InputError(f"{runs[0].name} has no event with a trial type, nor has any other run.")
     return join_events(
         [replace(run.events, runs=np.full(len(run.events), n)) for n, run in enumerate(runs)]
     )

@@ -125,7 +125,8 @@ def _owners(
         np.ceil((t / tr - 1e-6).clip(-1)).astype(int) for t in (onsets, onsets + durations)
     )
     brief = stops <= starts
-    starts[brief] = np.floor((onsets + durations / 2)[brief] / tr + 0.5).clip(-1)
+    middles = (onsets + durations / 2)[brief] / tr
+    starts[brief] = np.floor(middles + 0.5 * (middles < n_volumes - 1)).clip(-1)
     stops[brief] = starts[brief] + 1
     owners, contested = np.full(n_volumes, _NO_EVENT), np.zeros(n_volumes, bool)
     for event, span in enumerate(map(slice, starts.clip(0), stops.clip(0))):

@@ -122,7 +122,7 @@ def resampled(mask: Mask, grid: Grid, name: str) -> Mask:
     """Return the voxels of `grid` whose centres are nearest to a voxel of the mask."""
     from scipy import ndimage
 
-    # Rounding makes a centre midway between two voxels fall the same way on every machine.
+    # Rounding keeps the solver's last digits from deciding a tie between two voxels.
     to_mask = np.linalg.solve(mask.affine, grid.affine).round(6)
     inside = ndimage.affine_transform(
         mask.data.view(np.uint8), to_mask, output_shape=grid.shape, order=0, mode="grid-constant"

@@ -11,8 +11,9 @@ import numpy as np
 from mvpa.io.event_files import ITEM_COLUMNS, RUN_COLUMNS, item_column
 from mvpa.io.labelling import is_discrete
 from mvpa.io.matlab import Workspace, is_matlab
+from mvpa.io.numerals import is_number
 from mvpa.io.tables import Table, read_table
-from mvpa.subject.errors import InputError, check_option, inform, listed, repair
+from mvpa.subject.errors import InputError, check_option, inform, listed, repair, warn
 from mvpa.subject.labels import is_missing, label_text
 from mvpa.subject.objects import Array
 
@@ -107,6 +108,12 @@ def read_numbers(
     chosen = chosen or [name for name in table.columns if name not in design.values()]
     if not chosen or not len(table):
         raise InputError(f"{table.name} has no values, only the headings {listed(table.columns)}.")
+    for name in chosen * table.has_header:
+        if not any(map(is_number, table.columns[name])):
+            raise InputError(
+                f"{table.name}, column {name} holds no numbers. Choose among "
+                f"{listed(table.columns)} with mvpa.load_regressors(..., column=)."
+            )
     values = np.column_stack([table.numbers(name) for name in chosen])
     selectors = {name: table.texts(found) for name, found in design.items() if found}
     # Only a headless table can lie on its side.
@@ -177,6 +184,8 @@ def read_labels(
         return read_matlab(source, column, n_samples)
     named = [name for name in (column, items) if isinstance(name, str)]
     table = read_table(source, [*LABEL_COLUMNS, *_DESIGN_NAMES, *named])
+    if not len(table):
+        raise InputError(f"{table.name} has a header, but no labels.")
     table, notes = _fitted(table, n_samples)
     design = {name: table.find(names) for name, names in _DESIGN_COLUMNS.items()}
     design["items"] = item_column(table, items)
@@ -225,12 +234,13 @@ def _fitted(table: Table, n_samples: int | None) -> tuple[Table, tuple[str, ...]
         above, below = [c[:extra] for c in cells], [c[extra:] for c in cells]
         # A heading is text that, unlike a label, never recurs.
         recur = all(below[0].count(label) > 1 for label in set(below[0]))
-        strange = not any(set(a) & set(b) for a, b in zip(above, below, strict=True))
+        strange = not set(above[0]) & set(below[0])
         if recur and strange and not table.is_numeric("0") and not is_missing(above[0][-1]):
             names = [a[-1] for a in above]
             note = repair(f"{table.name}: took {listed(names)} for a heading, not a label.")
-            columns = dict(zip(names, below, strict=True))
-            return replace(table, columns=columns, lines=lines[extra:], has_header=True), (note,)
+            named = len(set(names)) == len(names) and not any(map(is_number, names))
+            columns = dict(zip(names if named else table.columns, below, strict=True))
+            return replace(table, columns=columns, lines=lines[extra:], has_header=named), (note,)
     return table, ()
 
 
@@ -238,8 +248,8 @@ def _label_and_run(table: Table, label: str | None) -> tuple[str, str]:
     """Tell the two columns of a headless table apart."""
 
     def counts(name: str) -> bool:
-        texts = table.texts(name)
-        return all(re.fullmatch(r"(?i:run)?[-_ ]?\d+", text) for text in set(texts))
+        given = {text for text in table.texts(name) if not is_missing(text)}
+        return all(re.fullmatch(r"(?i:run)?[-_ ]?\d+", text) for text in given) and bool(given)
 
     def unbroken(name: str) -> bool:
         texts = np.array(table.texts(name))
@@ -295,11 +305,14 @@ def label_texts(read: PerSample, rest: object) -> tuple[list[str], tuple[str, ..
         values = (values.argmax(axis=1) + 1) * values.any(axis=1)
     elif not names or values.dtype.kind == "U":
         return [label_text(value) for value in values.tolist()], ()
-    codes = np.nan_to_num(values, nan=len(names) + 1)
-    from_zero = read.values.ndim == 1 and 0 in values and len(names) not in values
-    if from_zero or not np.isin(values[~np.isnan(values)], range(len(names) + 1)).all():
+    used = np.unique(values[~np.isnan(values)])
+    from_zero = read.values.ndim == 1 and 0 in used and used[-1] == len(names) - 1
+    if from_zero or (used < 0).any() or (used % 1).any():
         raise InputError(
-            f"{read.name} runs from {np.nanmin(values):g} to {np.nanmax(values):g}, which does not "
-            f"fit the names {listed(names)}. Number the conditions from 1, with 0 for rest."
+            f"{read.name} runs from {used[0]:g} to {used[-1]:g}, which does not fit the names "
+            f"{listed(names)}. Number the conditions from 1, with 0 for rest."
         )
-    return np.array([resting, *names, ""])[codes.astype(int)].tolist(), names
+    if len(nameless := used[used > len(names)].astype(int)):
+        warn(f"{read.name}: condition {listed(nameless)} has no name, and keeps its number.")
+    named = dict(enumerate([resting, *names]))
+    return [named.get(code, label_text(code)) for code in values.tolist()], names

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.io.cells import TOP, Cells, count_known, key, read_cells, usual
+from mvpa.io.cells import TOP, Cells, count_known, key, read_cells, tidy, usual
 from mvpa.io.numerals import NO_NUMBER, decimal_mark, is_number, parse_number
 from mvpa.subject.errors import InputError, listed
 from mvpa.subject.labels import label_text
 from mvpa.subject.objects import Array
+
+_GAP = re.compile(r"nan|NaN|#N/A|#[A-Z/0]+[!?]")
+_UNIT = re.compile(r"|[(\[].*[)\]]|m?s|secs?|seconds|mm|rad|deg|%|-")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Table:
         for name in names:
             found = [own for own in self.columns if key(own) == key(name)]
             if any(self.columns[own] != self.columns[found[0]] for own in found):
-                if name in found and f"{name}*" not in found:
+                if name in found and len({own.casefold().rstrip("*") for own in found}) == len(
+                    found
+                ):
                     return str(name)
                 raise InputError(f"{self.name} has {len(found)} columns named {name!r}. Keep one.")
             if found:
@@ -99,9 +105,9 @@ class Table:
         return bool(cells) and all(map(is_number, cells))
 
     def texts(self, column: str) -> list[str]:
-        """Return a column as labels: among numbers, 1.0 and 1,0 are "1"; NaN is empty."""
+        """Return a column as labels: among numbers, 1.0 and 1,0 are "1"; NaN and #REF! are empty."""
         cells = self.columns[column]
-        spelt = {cell: "" if cell in ("nan", "NaN", "#N/A") else cell for cell in set(cells)}
+        spelt = {cell: "" if _GAP.fullmatch(cell) else cell for cell in set(cells)}
         if self.is_numeric(column):
             for cell in spelt:
                 if is_number(cell) and not cell.isdecimal():
@@ -126,7 +132,7 @@ def read_table(source: Any, known: Iterable[object] = ()) -> Table:
     above rows of numbers. Whatever stands above it is a title.
     """
     if is_frame(source):
-        cells = [[label_text(v).strip() for v in values] for _, values in source.items()]
+        cells = [[tidy(v) for v in values] for _, values in source.items()]
         names = [str(name).strip() for name in source.columns]
         return Table("The table", _named(names, cells), list(range(len(source))))
     if not isinstance(source, Path):
@@ -142,6 +148,8 @@ def as_table(name: str, cells: Cells, known: Collection[str]) -> Table:
     spaced = cells.separator == " "
     header, start = _known_header(cells.rows[:TOP], known, spaced) or _other_header(cells, spaced)
     kept = [i for i in range(start, len(cells.rows)) if cells.rows[i] != header]
+    if len(header) > 1 and kept and _is_units(cells.rows[kept[0]]):
+        del kept[0]
     rows, lines = [cells.rows[i] for i in kept], [cells.lines[i] for i in kept]
     width = len(header) or usual(map(len, rows))
     if not header and spaced and len({len(row) for row in rows}) > 1:
@@ -149,7 +157,11 @@ def as_table(name: str, cells: Cells, known: Collection[str]) -> Table:
     elif not header:
         width = max(map(len, rows))
     # R writes row numbers without a heading.
-    if header and all(len(r) == width + 1 and r[0] == str(i + 1) for i, r in enumerate(rows)):
+    if (
+        header
+        and len(rows) > 2
+        and all(len(r) == width + 1 and r[0] == str(i + 1) for i, r in enumerate(rows))
+    ):
         rows = [row[1:] for row in rows]
     for place, row in enumerate(rows):
         if spaced and len(row) > width:
@@ -166,6 +178,10 @@ def as_table(name: str, cells: Cells, known: Collection[str]) -> Table:
         columns = [column for column in columns if any(column)]
     names = header or [str(i) for i in range(len(columns))]
     return Table(name, _named(names, columns), lines, bool(header), cells.separator, cells.comments)
+
+
+def _is_units(row: list[str]) -> bool:
+    return all(map(_UNIT.fullmatch, row))
 
 
 def _named(names: list[str], columns: list[list[str]]) -> dict[str, list[str]]:
@@ -216,15 +232,20 @@ def _other_header(cells: Cells, spaced: bool) -> tuple[list[str], int]:
     def is_data(row: list[str], count: int) -> bool:
         if not numbers:
             return spaced or len(row) >= width
-        gaps = sum(cell.lower() in NO_NUMBER for cell in row if cell)
-        words = len(_words_joined(row)) if spaced else len(row)
-        mostly = count >= numbers if width > 2 * numbers else 2 * (count + gaps) >= numbers + 1
-        return mostly and (width in (len(row), words) or count == len(row) > 1 or count > numbers)
+        # A slip in the first row of data must not make a title or a header of it.
+        count += sum(cell.lower() in ("n/a", "nan", "inf") for cell in row)
+        fits = width in (len(row), len(_words_joined(row))) or (len(row) > width and not spaced)
+        return count == len(row) > 1 or (2 * count >= numbers and (fits or 2 * count > len(row)))
 
     # pandas heads unnamed columns with their numbers.
     if len(top) > 1 and top[0] == ["", *map(str, range(width - 1))] and top[1][0] == "0":
         return top[0], 1
     start = next((i for i, row in enumerate(top) if is_data(row, counts[i])), 0)
-    above = top[start - 1] if start else []
+    titles = top[: start - (start > 1 and _is_units(top[start - 1]))]
+    above = titles[-1] if titles else []
     numbered = [row[0] for row in top[start : start + 2]] == ["1", "2"] and len(above) == width - 1
-    return (above if len(above) == width or (numbered and width > 2) else []), start
+    return (
+        above
+        if len(above) == width or (len(above) > width and not spaced) or (numbered and width > 2)
+        else []
+    ), start

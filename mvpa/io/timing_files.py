@@ -10,7 +10,7 @@ import numpy as np
 
 from mvpa.io.cells import Cells, read_cells
 from mvpa.io.matlab import read_variables
-from mvpa.io.numerals import is_number
+from mvpa.io.numerals import is_number, parse_number
 from mvpa.io.paths import RUN_IN_NAME, run_number
 from mvpa.io.tables import Table, as_table
 from mvpa.subject.errors import InputError, listed
@@ -33,8 +33,10 @@ def is_timing(source: Any) -> bool:
     if source.name.endswith("events.tsv"):
         return False
     rows = read_cells(source, ()).rows
+    if not rows:
+        return source.suffix.lower() not in (".csv", ".tsv")
     headed = any("onset" in cell.lower() for row in rows if len(row) > 1 for cell in row)
-    return not headed and all(map(_is_times, rows[-1:]))
+    return not headed and _is_times(rows[-1])
 
 
 def names_from_files(paths: Sequence[Path]) -> dict[str, list[Path]]:
@@ -91,6 +93,13 @@ def condition_tables(
     return [_table(parts, numbered, has_duration) for parts in ordered]
 
 
+def _roughly(cell: str) -> float:
+    try:
+        return parse_number(cell, "," if "," in cell else ".")
+    except ValueError:
+        return np.nan
+
+
 def _format(cells: Mapping[Path, Cells], has_duration: bool) -> str:
     rows = [row for own in cells.values() for row in own.rows if _is_times(row)]
     if any(re.search("[*:]", cell) for row in rows for cell in row):
@@ -99,7 +108,7 @@ def _format(cells: Mapping[Path, Cells], has_duration: bool) -> str:
         return "afni"
     if any(len(row) != 3 for row in rows) and has_duration:
         return "afni"
-    times = [[float(re.sub(r"[^\d.e+-]", "", c.replace(",", ".", 1))) for c in r] for r in rows]
+    times = [[_roughly(cell) for cell in row] for row in rows]
     if not has_duration and not all(row == sorted(set(row)) and row[-1] != 1 for row in times):
         return "fsl"
     raise InputError(
@@ -122,9 +131,10 @@ def _fsl(path: Path, cells: Cells, name: str) -> list[_Event]:
     columns = (
         [*order, *(c for c in table.columns if c not in order)] if all(order) else table.columns
     )
-    rows = zip(*(table.numbers(str(column)) for column in columns), table.lines, strict=True)
-    # FSL marks a run without events by a row of weight 0.
-    return [(t, d, w, name, f"{path.name}, row {line}") for t, d, w, line in rows if w or d]
+    rows = list(zip(*(table.numbers(str(column)) for column in columns), table.lines, strict=True))
+    # A weight of 0 marks no event, as in an empty run, unless the weights are a measure.
+    graded = not {row[2] for row in rows} <= {0, 1}
+    return [(t, d, w, name, f"{path.name}, row {line}") for t, d, w, line in rows if w or graded]
 
 
 def _afni(path: Path, cells: Cells, name: str, n_runs: int | None) -> list[list[_Event]]:

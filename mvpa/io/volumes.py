@@ -11,7 +11,7 @@ from isal import igzip
 
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.created import Created
-from mvpa.subject.errors import InputError
+from mvpa.subject.errors import InputError, warn
 from mvpa.subject.headers import file_name
 from mvpa.subject.images import Grid, to_grid
 from mvpa.subject.memory import allocate, take_columns
@@ -103,7 +103,15 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
     results = in_threads(
         lambda i: _read(images[i], voxels[i], data[edges[i] : edges[i + 1]]), range(len(images))
     )
-    for image, (least, most, blank) in zip(images, results, strict=True):
+    firsts: dict[int, int] = {}
+    copies = []
+    for i, (image, (least, most, blank)) in enumerate(zip(images, results, strict=True)):
+        # Files with the same extremes in every voxel are worth comparing in full.
+        j = firsts.setdefault(hash(least.tobytes() + most.tobytes()), i)
+        if j != i and np.array_equal(
+            *(data[edges[k] : edges[k + 1]] for k in (i, j)), equal_nan=True
+        ):
+            copies.append(f"{file_name(images[j])} and {file_name(image)}")
         low, high = np.minimum(low, least), np.maximum(high, most)
         blanks += [f"{file_name(image)}, volume {volume}" for volume in blank]
     if 0 < len(blanks) < len(data):
@@ -117,6 +125,8 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
             f"throughout {file_name(images[0])}. Is it this person's, and in the same space?"
         )
     keep, repairs = usable_features(low, high, len(data), placed=True)
+    if copies:
+        repairs.append(warn(f"{copies[0]} hold the same data. A copy would be tested on itself."))
     if len(keep) == mask.n_voxels:
         return Pattern(sealed(data), mask, created=created), repairs
     # Closing the gaps in place needs no second copy of the data.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array, sealed
 
 
@@ -30,6 +31,18 @@ class Events:
     conditions: Array
     columns: Mapping[str, Array] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        kinds = {"runs": np.int64, "onsets": float, "durations": float, "conditions": str}
+        for name, kind in kinds.items():
+            object.__setattr__(self, name, sealed(np.array(getattr(self, name), kind)))
+        columns = {name: sealed(np.array(values, str)) for name, values in self.columns.items()}
+        object.__setattr__(self, "columns", columns)
+        arrays = (self.runs, self.durations, self.conditions, *columns.values())
+        if any(array.shape != (self.onsets.size,) for array in arrays):
+            raise InputError("Events need a run, onset, duration and condition for each event.")
+        if not np.isfinite(self.onsets + self.durations).all() or (self.durations < 0).any():
+            raise InputError("Events need finite onsets, and durations of 0 or more.")
+
     def __len__(self) -> int:
         return len(self.onsets)
 
@@ -53,7 +66,7 @@ def join_events(parts: Sequence[Events]) -> Events:
     order = np.lexsort((np.concatenate([part.onsets for part in parts]), runs))
 
     def joined(arrays: list[Array]) -> Array:
-        return sealed(np.concatenate(arrays)[order])
+        return np.asarray(np.concatenate(arrays)[order])
 
     return Events(
         joined([runs]),

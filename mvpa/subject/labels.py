@@ -1,6 +1,7 @@
 """Turn labels, as users give them, into regressors and selectors."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ def natural_order(text: str) -> list[Any]:
 
 def label_text(value: object) -> str:
     """Return a label as text: 1.0 is "1", and a missing one is empty."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", str(value))
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, float | np.floating):
@@ -90,10 +93,11 @@ def as_categories(
         raise InputError("Every label is rest or missing, so there is no condition to analyse.")
     spellings: dict[str, str] = {}
     for name in names:
-        if (other := spellings.setdefault(fold_case(name), name)) != name:
+        loosely = name if case_sensitive else " ".join(name.casefold().split()).rstrip(".,;")
+        if (other := spellings.setdefault(loosely or name, name)) != name:
             raise InputError(
-                f"The labels {other!r} and {name!r} differ only by case. Spell them alike, or "
-                "pass case_sensitive=True if they are different conditions."
+                f"The labels {other!r} and {name!r} differ only by case, spacing or a final stop. "
+                "Spell them alike, or pass case_sensitive=True if they are different conditions."
             )
     if len(names) > 1000 and len(names) > len(positions) / 2:
         raise InputError(

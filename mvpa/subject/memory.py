@@ -1,6 +1,7 @@
 """Refuse jobs that cannot fit, and keep patterns larger than memory on disk."""
 
 import math
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -71,6 +72,9 @@ def allocate(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
             f"{size_text(free)} free. Use a smaller mask, or set TMPDIR to a larger disk."
         )
     with tempfile.TemporaryFile(prefix="mvpa-") as file:
+        # Space that is only promised would crash the process if the disk filled up later.
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, n_bytes)
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
