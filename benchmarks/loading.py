@@ -1,13 +1,15 @@
 """Importing the package, and loading a study."""
 
+import shutil
 import tempfile
+import warnings
 from pathlib import Path
 
 import nibabel
 import numpy as np
 
 import mvpa
-from benchmarks.harness import Row, agree, python, timed
+from benchmarks.harness import Row, agree, peak_megabytes, python, timed
 
 
 def bench_import():
@@ -48,3 +50,36 @@ def bench_load():
     agree(np.abs(subj.patterns["pattern"].data - theirs).max(), 0, 1e-3)
     job = "Load, mask and z-score 6 gzipped runs of 64×64×40×121"
     yield Row(job, "nilearn `NiftiMasker`", peer, seconds, 6)
+
+
+def bench_growth():
+    """Ten times the runs should take ten times as long, in memory that follows the masked data."""
+    with tempfile.TemporaryDirectory() as folder:
+        (first,), mask = write_runs(folder, 1)
+        paths = [str(shutil.copy(first, Path(folder, f"copy{run}.nii.gz"))) for run in range(60)]
+        with warnings.catch_warnings(action="ignore", category=mvpa.AnalysisWarning):
+            usual, _ = timed(lambda: mvpa.load_subject(paths[:6], mask=mask).n_samples)
+            tenfold, n_samples = timed(lambda: mvpa.load_subject(paths, mask=mask).n_samples, 2)
+        idle = peak_megabytes("from mvpa import load_subject")
+        peak = peak_megabytes(f"import mvpa; mvpa.load_subject({paths}, mask={str(mask)!r})")
+        masked = 4 * n_samples * mvpa.load_mask(mask).n_voxels / 1e6
+    job = "Load 60 gzipped runs of 64×64×40×121"
+    yield Row(job, "10 × our time for 6 runs", 10 * usual, tenfold, 0.8)
+    note = "peak, less the interpreter's"
+    yield Row(f"{job}: memory", "the masked float32 data", masked, peak - idle, 0.8, note, "MB")
+
+
+def bench_betas():
+    from nilearn.maskers import NiftiMasker
+
+    with tempfile.TemporaryDirectory() as folder:
+        (run,), mask = write_runs(folder, 1, n_volumes=300)
+        paths = [Path(folder, f"beta_{number:04d}.nii") for number in range(300)]
+        for path, volume in zip(
+            paths, nibabel.four_to_three(nibabel.load(run).slicer[:]), strict=True
+        ):
+            nibabel.save(nibabel.Nifti1Image(volume.get_fdata(dtype="f4"), volume.affine), path)
+        peer, theirs = timed(lambda: NiftiMasker(mask).fit_transform(paths), 1)
+        seconds, subj = timed(lambda: mvpa.load_subject(paths, mask=mask))
+    agree(np.abs(subj.patterns["pattern"].data - theirs).max(), 0, 0)
+    yield Row("Load and mask 300 betas of 64×64×40", "nilearn `NiftiMasker`", peer, seconds, 2)

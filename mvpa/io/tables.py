@@ -105,7 +105,7 @@ class Table:
         return bool(cells) and all(map(is_number, cells))
 
     def texts(self, column: str) -> list[str]:
-        """Return a column as labels: among numbers, 1.0 and 1,0 are "1"; NaN and #REF! are empty."""
+        """Return a column as labels: among numbers, 1.0 is "1"; NaN and #REF! are empty."""
         cells = self.columns[column]
         spelt = {cell: "" if _GAP.fullmatch(cell) else cell for cell in set(cells)}
         if self.is_numeric(column):

@@ -108,9 +108,8 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
     for i, (image, (least, most, blank)) in enumerate(zip(images, results, strict=True)):
         # Files with the same extremes in every voxel are worth comparing in full.
         j = firsts.setdefault(hash(least.tobytes() + most.tobytes()), i)
-        if j != i and np.array_equal(
-            *(data[edges[k] : edges[k + 1]] for k in (i, j)), equal_nan=True
-        ):
+        earlier, own = data[edges[j] : edges[j + 1]], data[edges[i] : edges[i + 1]]
+        if j != i and np.array_equal(earlier, own, equal_nan=True):
             copies.append(f"{file_name(images[j])} and {file_name(image)}")
         low, high = np.minimum(low, least), np.maximum(high, most)
         blanks += [f"{file_name(image)}, volume {volume}" for volume in blank]

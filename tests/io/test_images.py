@@ -146,7 +146,8 @@ def test_integer_or_scaled_images(folder, slope, intercept):
         file.seek(112)
         file.write(np.array([slope, intercept], "<f4").tobytes())
     expected = raw * slope + intercept if slope > 0 else raw
-    assert values(subj := mvpa.load_subject(path)).dtype == np.float32
+    subj = mvpa.load_subject(path)
+    assert values(subj).dtype == np.float32
     np.testing.assert_array_equal(values(subj), expected.reshape(60, 6).T)
 
 
