@@ -1,7 +1,6 @@
 """Score a batch of spheres through what a model declares: `Batch` or `Evidence`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -54,7 +53,8 @@ def _by_evidence(model: Model, batch: Batch) -> Iterator[Array]:
     if model.evidence is None:
         raise DeclinedError
     inputs, members = compacted(batch.inputs, batch.members)
-    adders = _adders(batch.starts, members, len(inputs))
+    ones = np.ones(len(members), dtype=np.float32)
+    adder = sparse.csr_array((ones, members, batch.starts), (len(batch.starts) - 1, len(inputs)))
     every_target = batch.targets.astype(inputs.dtype) if batch.values is None else batch.values
     for fit, held in batch.splits:
         acts = []
@@ -65,19 +65,11 @@ def _by_evidence(model: Model, batch: Batch) -> Iterator[Array]:
                 raise DeclinedError
             if len(evidence.terms) != len(inputs):
                 raise model.fault(f"gave evidence for {len(evidence.terms)} of {len(inputs)} rows.")
-            sums = evidence.terms.reshape(len(inputs), -1)
-            for adder in adders:
-                sums = adder @ sums
+            sums = adder @ evidence.terms.reshape(len(inputs), -1)
             sums = sums.reshape(len(sums), *evidence.terms.shape[1:])
             found = model.call(evidence.finish, sums) if evidence.finish else sums
             acts.append(checked_acts(model, found, (len(sums), len(held), batch.n_outputs)))
         yield acts[0][:, None] if len(acts) == 1 else np.stack(acts, axis=1)
-
-
-def _adders(starts: Array, members: Array, n_features: int) -> list[Any]:
-    """Return sparse matrices that, applied in turn, add up each sphere's features."""
-    ones = np.ones(len(members), dtype=np.float32)
-    return [sparse.csr_array((ones, members, starts), shape=(len(starts) - 1, n_features))]
 
 
 def counts_hits(perfmets: Sequence[Perfmet]) -> bool:

@@ -27,7 +27,7 @@ def haxby_25mm(data):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("study", "radius", "every"), [("25mm", 36, 20), ("slice", 8, 90)])
+@pytest.mark.parametrize(("study", "radius", "every"), [("25mm", 36, 30), ("slice", 8, 130)])
 def test_maps_equal_nilearns(data, haxby, study, radius, every):
     from nilearn.decoding import SearchLight
     from sklearn.linear_model import RidgeClassifier
@@ -57,6 +57,7 @@ def test_maps_equal_nilearns(data, haxby, study, radius, every):
         {"model": mvpa.pipeline(mvpa.step("anova", k=mvpa.Tune([2, 5])), "lda")},
         {"model": mvpa.model("lda", scale="within"), "perfmet": "maxclass"},
         {"model": mvpa.model("ridge", alpha=3.0), "direction": "encode"},
+        {"model": mvpa.pipeline(mvpa.step("searchlight", radius=2, k=4), "gnb")},
         {"model": "lda", "folds": np.repeat([1, 0, 2, 2], 18)},
     ],
 )

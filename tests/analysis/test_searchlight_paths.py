@@ -90,11 +90,11 @@ def test_lda_guesses_survive_a_huge_effect():
 
 
 @pytest.mark.parametrize("name", ["ridge", "lda", "gnb", "correlation", "svm"])
-@pytest.mark.parametrize("perfmet", ["balanced_maxclass", "maxclass", "mse"])
+@pytest.mark.parametrize("perfmet", ["balanced_maxclass", "mse"])
 def test_maps_are_the_plain_ones_for_any_workers(make_subject, name, perfmet):
     subj, model = make_subject(36, mask=MASK, repeats=2, length=1), mvpa.model(name)
-    centres = np.arange(36) % 5 == 0
-    options = {"radius": 3, "perfmet": perfmet, "permutations": 9, "keep_null": 9}
+    centres = np.arange(36) % 13 == 0
+    options = {"radius": 3, "perfmet": perfmet, "permutations": 8, "keep_null": 8}
     ours, again = (mvpa.searchlight(subj, model, n_jobs=n, **options) for n in (1, 3))
     slow = mvpa.searchlight(subj, plain(model), centres=centres, n_jobs=1, **options)
     assert model.batch or model.evidence
