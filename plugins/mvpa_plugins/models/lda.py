@@ -9,6 +9,9 @@ The scratchpad holds ``weights`` (features × classes), ``intercept`` and ``alph
 posteriors, but for a constant in each sample.
 """
 
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -154,6 +157,28 @@ def smoother(
     return mvpa.Hat(right, left, partial(_finish, system, prior))
 
 
+def spectra(
+    inputs: Samples,
+    test_inputs: Samples,
+    n_classes: int,
+    values: Sequence[float | str],
+    *,
+    scale: str | None = None,
+    prior: str = "uniform",
+) -> Iterator[mvpa.Spectrum]:
+    """Yield the hat matrices and last steps of every shrinkage, from one decomposition."""
+    if scale:
+        return
+    system = RidgeSystem(inputs)
+    alphas = np.array([_penalty(system, value, n_classes) for value in values])
+    hats, finishes = system.hats(test_inputs, alphas), []
+    for alpha in alphas:
+        own = copy(system)
+        own.alpha = alpha
+        finishes.append(partial(_finish, own, prior))
+    yield replace(hats, penalised=False, finishes=finishes)
+
+
 def batch(
     spheres: mvpa.Batch,
     *,
@@ -190,6 +215,6 @@ def mvpa_models() -> list[mvpa.Model]:
             batch=batch,
             batch_scrambles=linear_spheres.SCRAMBLES,
             batch_spheres=linear_spheres.LANES,
-            path=mvpa.Path("shrinkage", shrinkages),
+            path=mvpa.Path("shrinkage", shrinkages, spectra=spectra),
         )
     ]
