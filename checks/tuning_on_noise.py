@@ -37,7 +37,7 @@ def analyses():
         mvpa.pipeline(mvpa.step("xcorr", k=some), "lda"),
         mvpa.pipeline(mvpa.step("stability", k=some), "lda"),
         mvpa.pipeline("confounds", "zscore", mvpa.step("pca", components=some), "lda"),
-        mvpa.pipeline(SelectKBest(), mvpa.model(RidgeClassifier(), alpha=mvpa.Tune([1, 100]))),
+        mvpa.pipeline(SelectKBest(), RidgeClassifier()),
     ]
 
 
