@@ -164,7 +164,7 @@ def _frames(images: Any, white: float) -> Array:
 def _of_each(
     frames: Array, size: int, white: float, width: int, describe: Callable[[Array], Array]
 ) -> Array:
-    """Describe each frame by `width` values, in batches that are resized and run from −0.5 to 0.5."""
+    """Describe frames by `width` values each, once they are resized and run from −0.5 to 0.5."""
     from PIL import Image
 
     flat, side = frames.reshape(-1, *frames.shape[2:]), frames.shape[-1]

@@ -34,7 +34,8 @@ def solve(
     if not isinstance(max_iter, Integral) or max_iter < 1:
         raise mvpa.InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
     family.check(responses)
-    design = Design(inputs, precise=family.name == "gaussian")
+    # Millions of spikes make standard errors as small as float32's rounding.
+    design = Design(inputs, family.name == "gaussian" or responses.sum(axis=0).max() > 1e6)
     shape = (len(strengths), priors.size + 1, responses.shape[1])
     work = _Work(np.zeros(shape), np.full(shape[1:], np.inf) if with_errors else None)
     if family.name == "gaussian":
