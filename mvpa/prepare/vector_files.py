@@ -29,6 +29,7 @@ def read_vectors(path: Path, wanted: Collection[str]) -> Entries:
 
     name = path.name.lower()
     opener: Any = igzip.open if name.endswith(".gz") else open
+    corrupt: Any = isal_zlib.error
     try:
         with opener(path, "rb") as file:
             if name.removesuffix(".gz").endswith((".csv", ".tsv")):
@@ -37,7 +38,7 @@ def read_vectors(path: Path, wanted: Collection[str]) -> Entries:
                 yield from _listing(file, path, wanted)
     except UnicodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, csv.Error, isal_zlib.error) as error:
+    except (OSError, EOFError, csv.Error, corrupt) as error:
         raise InputError(f"{path}: this cannot be read ({error}).") from None
 
 
