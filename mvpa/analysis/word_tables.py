@@ -9,30 +9,42 @@ from mvpa.analysis.vocabulary import Vocabulary
 from mvpa.plugin import registry
 from mvpa.plugin.contracts import Perfmet
 from mvpa.subject.errors import InputError, check_count
-from mvpa.subject.objects import Array
-from mvpa.validation.problem import Problem
+from mvpa.subject.objects import Array, Regressors
+from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.results import Iteration, Results
 from mvpa.validation.scoring import score_fold, score_one, total
 
 
-def _problem(results: Results) -> Problem:
+def _study(results: Results, subj: Subject | None) -> tuple[Subject, Regressors]:
+    """Return the subject that was analysed, and its features."""
     if not isinstance(results, Results):
         raise InputError(f"Expected the results of words.decode, not {type(results).__name__}.")
     if results.direction != "decode" or results.confusion is not None:
         raise InputError("These tables need results that predict words' features from patterns.")
-    if results.problem is None:
-        raise InputError("These results no longer hold their subject. Run words.decode again.")
-    return results.problem
+    if subj is None:
+        if results.problem is None:
+            raise InputError("Stored results do not hold their subject. Give it as subj=.")
+        return results.problem.subject, results.problem.regressors
+    check_subject(subj)
+    name: Any = results.created.arguments.get("regressors")
+    features = subj.regressors[subj.regressors_name(name)]
+    for fold in results.iterations:
+        inside = max(fold.train_idx.max(), fold.test_idx.max()) < subj.n_samples
+        if not (inside and np.array_equal(features.data[fold.test_idx], fold.targets)):
+            raise InputError("subj has other regressors than these results were tested on.")
+    return subj, features
 
 
-def _arrays(problem: Problem, fold: Iteration) -> list[Array]:
+def _arrays(features: Regressors, fold: Iteration) -> list[Array]:
     """Return a fold's acts, targets and training targets, each samples × features."""
-    arrays = fold.acts, fold.targets, problem.regressors.data[fold.train_idx]
+    arrays = fold.acts, fold.targets, features.data[fold.train_idx]
     return [array.reshape(len(array), -1) for array in arrays]
 
 
-def feature_errors(results: Results) -> Any:
+def feature_errors(results: Results, *, subj: Subject | None = None) -> Any:
     """Tabulate how well each semantic feature is predicted.
+
+    Here and in the other tables, `subj` is needed only for results that were stored.
 
     Returns
     -------
@@ -42,8 +54,8 @@ def feature_errors(results: Results) -> Any:
     """
     import pandas
 
-    problem = _problem(results)
-    folds = (_arrays(problem, fold) for fold in results.iterations)
+    features = _study(results, subj)[1]
+    folds = (_arrays(features, fold) for fold in results.iterations)
     parts = [(a, t, np.broadcast_to(known.mean(axis=0), t.shape)) for a, t, known in folds]
     acts, targets, means = (np.concatenate(part) for part in zip(*parts, strict=True))
 
@@ -61,7 +73,13 @@ def feature_errors(results: Results) -> Any:
     )
 
 
-def ranks(results: Results, candidates: Any = None, *, distance: str = "cosine") -> Any:
+def ranks(
+    results: Results,
+    candidates: Any = None,
+    *,
+    distance: str = "cosine",
+    subj: Subject | None = None,
+) -> Any:
     """Rank each test sample's word among the scanned words and any others.
 
     Parameters
@@ -71,6 +89,7 @@ def ranks(results: Results, candidates: Any = None, *, distance: str = "cosine")
         More words, which need not have been scanned.
     distance : {"cosine", "correlation", "euclidean"}
         As for the perfmet ``rank``.
+    subj : Subject, optional
 
     Returns
     -------
@@ -81,11 +100,11 @@ def ranks(results: Results, candidates: Any = None, *, distance: str = "cosine")
     """
     import pandas
 
-    problem = _problem(results)
-    vocabulary = Vocabulary.of(problem.subject, problem.regressors, problem.used, candidates)
+    (subj, features), folds = _study(results, subj), results.iterations
+    used = np.unique(np.concatenate([np.r_[fold.train_idx, fold.test_idx] for fold in folds]))
+    vocabulary = Vocabulary.of(subj, features, used, candidates)
     perfmet = registry.perfmet("rank", candidates=vocabulary.features, distance=distance)
-    folds = results.iterations
-    said = [score_one(perfmet, *_arrays(problem, fold)) for fold in folds]
+    said = [score_one(perfmet, *_arrays(features, fold)) for fold in folds]
     samples = np.concatenate([fold.test_idx for fold in folds])
 
     def joined(key: str) -> Array:
@@ -103,7 +122,13 @@ def ranks(results: Results, candidates: Any = None, *, distance: str = "cosine")
     )
 
 
-def confusions(results: Results, candidates: Any = None, *, distance: str = "cosine") -> Any:
+def confusions(
+    results: Results,
+    candidates: Any = None,
+    *,
+    distance: str = "cosine",
+    subj: Subject | None = None,
+) -> Any:
     """Tabulate which words are taken for which, the commonest mistake first.
 
     The arguments are those of `ranks`.
@@ -114,7 +139,7 @@ def confusions(results: Results, candidates: Any = None, *, distance: str = "cos
         A row for each ``word`` and wrong ``guess``, with its ``count`` and its ``share`` of the
         word's tests.
     """
-    table = ranks(results, candidates, distance=distance)
+    table = ranks(results, candidates, distance=distance, subj=subj)
     wrong = table[table["word"] != table["guess"]]
     counts = wrong.groupby(["word", "guess"]).size().reset_index(name="count")
     counts["share"] = counts["count"] / counts["word"].map(table["word"].value_counts())
@@ -128,6 +153,7 @@ def accuracy_by_features(
     perfmet: Any = "pairwise",
     draws: int = 50,
     seed: int = 0,
+    subj: Subject | None = None,
 ) -> Any:
     """Score the predictions again on random sets of the semantic features.
 
@@ -143,6 +169,7 @@ def accuracy_by_features(
     draws : int
         How many sets of each size.
     seed : int
+    subj : Subject, optional
 
     Returns
     -------
@@ -151,11 +178,11 @@ def accuracy_by_features(
     """
     import pandas
 
-    problem, metric = _problem(results), registry.resolve(Perfmet, perfmet)
+    features, metric = _study(results, subj)[1], registry.resolve(Perfmet, perfmet)
     metric.check_ready(False)
     if metric.settings.get("candidates") is not None:
         raise InputError("accuracy_by_features compares held-out words, and takes no candidates.")
-    n_features, draws = problem.targets[0].size, check_count("draws", draws, 2)
+    n_features, draws = features.data[0].size, check_count("draws", draws, 2)
     if counts is None:
         counts = [*(2**i for i in range(2, (n_features - 1).bit_length())), n_features]
     rng, rows = np.random.default_rng(check_count("seed", seed)), []
@@ -165,7 +192,7 @@ def accuracy_by_features(
             raise InputError(f"There are {n_features} features, so {count} cannot be drawn.")
         parts = []
         for fold in results.iterations:
-            arrays = _arrays(problem, fold)[: 2 + metric.needs_training]
+            arrays = _arrays(features, fold)[: 2 + metric.needs_training]
             drawn = [array[:, orders[:, :count]].swapaxes(0, 1) for array in arrays]
             parts.append(score_fold(metric, drawn[0], drawn[1], drawn[-1]))
         scores = total(metric, parts).perf

@@ -72,6 +72,14 @@ def test_ranks_and_confusions_name_the_words(results, vocabulary):
     assert any({row.word, row.guess} == {"w0", "w1"} for row in confused.itertuples())
 
 
+def test_stored_results_give_the_same_tables_with_their_subject(results, vocabulary, tmp_path):
+    mvpa.save(results, tmp_path / "words.h5")
+    stored = mvpa.load(tmp_path / "words.h5")
+    assert mvpa.words.ranks(stored, subj=study(vocabulary)).equals(mvpa.words.ranks(results))
+    with pytest.raises(mvpa.InputError, match="other regressors"):
+        mvpa.words.ranks(stored, subj=study(vocabulary + 1))
+
+
 def test_candidates_on_another_scale_are_refused(results, vocabulary):
     with pytest.raises(mvpa.InputError, match="other features than the regressors"):
         mvpa.words.ranks(results, 2 * vocabulary)

@@ -19,6 +19,7 @@ observed pattern chooses among the predicted ones.
 
 import warnings
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ DISTANCES = ("euclidean", "cosine", "correlation")
 #: Distances that differ by less than this share are ties.
 _TIE = 1e-13
 #: Problems are scored in batches whose arrays have about this many values.
-_BATCH = 2**20
+_BATCH = 2**17
+_FINGERPRINT = 16
 
 
 def _squares(vectors: Array) -> Array:
@@ -43,6 +45,20 @@ def _squared_distances(left: Array, right: Array) -> tuple[Array, Array]:
     left, right = left - origin, right - origin
     scale = _squares(left)[:, :, None] + _squares(right)[:, None]
     return np.maximum(scale - 2 * (left @ right.swapaxes(1, 2)), 0), scale
+
+
+@lru_cache(maxsize=4)
+def _projection(n_features: int) -> Array:
+    return np.random.default_rng(0).standard_normal((n_features, _FINGERPRINT))
+
+
+def _fingerprints(vectors: Array) -> Array:
+    """Project at random, which keeps equal vectors equal and others apart, in few dimensions."""
+    n_features = vectors.shape[2]
+    if n_features <= 2 * _FINGERPRINT:
+        return vectors
+    flat = vectors.reshape(-1, n_features) @ _projection(n_features)
+    return np.asarray(flat.reshape(*vectors.shape[:2], -1))
 
 
 def _same(left: Array, right: Array, precision: float) -> Array:
@@ -103,15 +119,10 @@ class _Fold:
                 f"The {distance} distance needs more than {self.words.shape[2]} outputs. "
                 'Use distance="euclidean".'
             )
-        same = _same(self.words, self.words, self.precision)
+        self.fingerprints = _fingerprints(self.words)
+        same = _same(self.fingerprints, self.fingerprints, self.precision)
         self.weights = 1 / same.sum(axis=2)
         self.rivals = ~same * self.weights[:, None]
-
-    def standings(self, trained_on: Array | None = None, candidates: Any = None) -> Array:
-        """Count each sample's rivals: nearer than its word, as near, and in all."""
-        margins, slack, rivals = self.margins(trained_on, candidates)
-        counted = (margins < -slack, np.abs(margins) <= slack, True)
-        return np.array([np.rint(rivals.sum(axis=2, where=which)) for which in counted])
 
     def margins(
         self, trained_on: Array | None = None, candidates: Any = None
@@ -125,7 +136,7 @@ class _Fold:
         if candidates is not None:
             others = self._checked(candidates)[None]
             distances = _distances(self.queries, others, self.distance, origin)
-            rivals = ~_same(self.words, others, self.precision)
+            rivals = ~_same(self.fingerprints, _fingerprints(others), self.precision)
         scale = distances.max(axis=(1, 2), keepdims=True) if self.distance == "euclidean" else 1.0
         return distances - own, _TIE * scale, rivals
 
@@ -153,10 +164,17 @@ class _Fold:
         return self.tally(1 - (nearer + tied / 2) / np.maximum(rivals, 1), rivals > 0)
 
 
+def _standings(margins: Array, slack: Array | float, rivals: Array) -> Array:
+    """Count each sample's rivals: nearer than its word, as near, and in all."""
+    counted = (rivals * (margins < -slack), rivals * (np.abs(margins) <= slack), rivals)
+    return np.rint([which.sum(axis=2) for which in counted])
+
+
 def _in_batches(add: Callable[..., Array], candidates: Any, *arrays: Array) -> Array:
     n_samples, n_features = arrays[0].shape[1], arrays[0][0, 0].size
     n_options = n_samples + (len(candidates) if np.ndim(candidates) else 0)
-    size = max(1, _BATCH // (n_samples * (n_options + n_features)))
+    # Every batch prepares the candidates afresh, which must not outweigh its own work.
+    size = max(1, max(_BATCH, 4 * n_options * n_features) // (n_samples * (n_options + n_features)))
     starts = range(0, len(arrays[0]), size)
     return np.concatenate([add(*(array[i : i + size] for array in arrays)) for i in starts])
 
@@ -168,7 +186,7 @@ def pairwise(
 
     def add(acts: Array, targets: Array) -> Array:
         fold = _Fold(acts, targets, distance, direction)
-        return fold.beaten(fold.standings())
+        return fold.beaten(_standings(*fold.margins()))
 
     return _in_batches(add, None, acts, targets)
 
@@ -202,7 +220,7 @@ def rank(
 
     def add(acts: Array, targets: Array, trained_on: Array) -> Array:
         fold = _Fold(acts, targets, distance, direction)
-        return fold.beaten(fold.standings(trained_on, candidates))
+        return fold.beaten(_standings(*fold.margins(trained_on, candidates)))
 
     return _in_batches(add, candidates, acts, targets, trained_on)
 
@@ -223,7 +241,7 @@ def top_k(
 
     def add(acts: Array, targets: Array, trained_on: Array) -> Array:
         fold = _Fold(acts, targets, distance, direction)
-        nearer, tied, rivals = fold.standings(trained_on, candidates)
+        nearer, tied, rivals = _standings(*fold.margins(trained_on, candidates))
         return fold.tally(np.clip((k - nearer) / (tied + 1), 0, 1), rivals >= k)
 
     return _in_batches(add, candidates, acts, targets, trained_on)
@@ -239,8 +257,8 @@ def _ranks(
     direction: str = "decode",
 ) -> dict[str, Array]:
     fold = _Fold(acts[None], targets[None], distance, direction)
-    nearer, tied, rivals = fold.standings(trained_on[None], candidates)[:, 0]
-    margins, slack, _ = fold.margins(trained_on[None], candidates)
+    margins, slack, weights = fold.margins(trained_on[None], candidates)
+    nearer, tied, rivals = _standings(margins, slack, weights)[:, 0]
     margins, undecided = margins[0], np.ptp(margins, axis=2, keepdims=True) <= slack
     return {
         "ranks": 1 + nearer + tied / 2,
