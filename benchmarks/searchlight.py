@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import nibabel
 import numpy as np
@@ -59,27 +59,28 @@ def ours(model, repeats=1, length=1, **options):
     return timed(run, repeats)
 
 
+def nilearn_scores(subj, estimator, radius, centres, n_jobs=1):
+    """Return nilearn's accuracies at some of a subject's voxels, and the time of its fit."""
+    (pattern,), (regressors,) = subj.patterns.values(), subj.regressors.values()
+    mask, chosen, used = pattern.mask, pattern.mask.narrowed(centres), regressors.codes >= 0
+    volumes = np.zeros((*mask.data.shape, used.sum()), pattern.data.dtype)
+    volumes[mask.data] = pattern.data[used].T
+    image, folds = nibabel.Nifti1Image(volumes, mask.affine), LeaveOneGroupOut()
+    light = SearchLight(mask.to_nifti(), chosen.to_nifti(), radius, estimator, n_jobs, cv=folds)
+    start = time.perf_counter()
+    with warnings.catch_warnings(action="ignore"):
+        light.fit(image, regressors.codes[used], groups=subj.runs[used])
+    return light.scores_[chosen.data], time.perf_counter() - start
+
+
 def peer(estimator, count, length=1, n_jobs=1):
-    """Return nilearn's scores at some centres, and its time, scaled to the whole brain.
+    """Return nilearn's time, scaled to the whole brain, and its scores at some centres.
 
     The time that it takes for a few centres is taken off first, and counted only once.
     """
-    data = study(length)
-    image = brain().to_nifti(data.pattern)
-    image = nibabel.Nifti1Image(np.nan_to_num(image.get_fdata(dtype=np.float32)), image.affine)
-
-    def run(n):
-        centres = brain().narrowed(some(n))
-        light = SearchLight(
-            brain().to_nifti(), centres.to_nifti(), RADIUS, estimator, n_jobs, cv=LeaveOneGroupOut()
-        )
-        start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            light.fit(image, data.labels, groups=data.runs)
-        return time.perf_counter() - start, light.scores_[centres.data]
-
-    fixed = min(run(4)[0] for _ in range(2))
-    seconds, scores = run(count)
+    run = partial(nilearn_scores, study(length).subject(mask=brain()), estimator, RADIUS)
+    fixed = min(run(some(4), n_jobs)[1] for _ in range(2))
+    scores, seconds = run(some(count), n_jobs)
     return fixed + (seconds - fixed) * (N_VOXELS - 4) / (count - 4), scores
 
 

@@ -1,12 +1,15 @@
-"""The searchlight's family-wise error on smooth noise, and how soon Ctrl-C stops it.
+"""The searchlight's family-wise error on noise, how soon Ctrl-C stops it, and nilearn's maps.
 
-Run with ``python -m checks.searchlight [studies]``.
+Run with ``python -m checks.searchlight``. The comparison with nilearn runs if MVPA_TEST_DATA names
+the folder of public data sets.
 """
 
+import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -88,6 +91,39 @@ def check_interrupts():
     return max(seconds.values()) <= 2
 
 
+def check_nilearn(data, every=1):
+    """Compare maps of subject 1 of Haxby et al. (2001), as block means and as volumes."""
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.svm import SVC
+
+    from benchmarks.searchlight import UnbiasedNB, nilearn_scores
+
+    labels, fine = data / "haxby_slice" / "attributes_literal.txt", True
+    peers = {"ridge": RidgeClassifier(), "gnb": UnbiasedNB(), "svm": SVC(kernel="linear")}
+    for folder, images, mask, radius in (
+        (data / "haxby_25mm", "run*.nii.gz", "brain.nii.gz", 36),
+        (data / "haxby_slice", "bold.nii.gz", "mask.nii.gz", 8),
+    ):
+        volumes = mvpa.zscore_runs(
+            mvpa.load_subject(folder / images, mask=folder / mask, labels=labels)
+        )
+        means = mvpa.average_blocks(volumes)
+        for name, subj in [*((name, means) for name in peers), ("ridge", volumes)]:
+            ours = mvpa.searchlight(subj, name, radius=radius, perfmet="maxclass").scores
+            centres = np.arange(len(ours)) % every == 0
+            theirs, _ = nilearn_scores(subj, peers[name], radius, centres)
+            gaps = np.abs(ours[centres] - theirs)
+            print(
+                f"{folder.name}, {name}, {'means' if subj is means else 'volumes'}: "
+                f"{np.sum(gaps > 1e-9)} of {len(gaps)} centres differ, by {gaps.max():.4f} at most",
+                flush=True,
+            )
+            fine &= gaps.mean() < 0.002
+    return fine
+
+
 if __name__ == "__main__":
-    n_studies = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    sys.exit(not all([check_errors(n_studies), check_interrupts()]))
+    passed = [check_errors(1000), check_interrupts()]
+    if "MVPA_TEST_DATA" in os.environ:
+        passed.append(check_nilearn(Path(os.environ["MVPA_TEST_DATA"])))
+    sys.exit(not all(passed))

@@ -26,29 +26,19 @@ def haxby_25mm(data):
     )
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("study", "radius", "every"), [("25mm", 36, 30), ("slice", 8, 130)])
 def test_maps_equal_nilearns(data, haxby, study, radius, every):
-    from nilearn.decoding import SearchLight
     from sklearn.linear_model import RidgeClassifier
-    from sklearn.model_selection import LeaveOneGroupOut
 
-    from benchmarks.searchlight import UnbiasedNB
+    from benchmarks.searchlight import UnbiasedNB, nilearn_scores
 
     subj = mvpa.average_blocks(mvpa.zscore_runs(haxby if study == "slice" else haxby_25mm(data)))
-    (pattern,), (regressors,) = subj.patterns.values(), subj.regressors.values()
-    mask, centres = pattern.mask, np.arange(pattern.mask.n_voxels) % every == 0
-    volumes = np.nan_to_num(mask.to_nifti(pattern.data).get_fdata())
     for name, estimator in ("ridge", RidgeClassifier()), ("gnb", UnbiasedNB()):
-        peer = SearchLight(
-            mask.to_nifti(),
-            mask.narrowed(centres).to_nifti(),
-            radius,
-            estimator,
-            cv=LeaveOneGroupOut(),
-        ).fit(nibabel.Nifti1Image(volumes, mask.affine), regressors.codes, groups=subj.runs)
-        ours = mvpa.searchlight(subj, name, radius=radius, perfmet="maxclass")
-        np.testing.assert_allclose(ours.scores[centres], peer.scores_[mask.data][centres])
+        ours = mvpa.searchlight(subj, name, radius=radius, perfmet="maxclass").scores
+        centres = np.arange(len(ours)) % every == 0
+        np.testing.assert_allclose(
+            ours[centres], nilearn_scores(subj, estimator, radius, centres)[0]
+        )
 
 
 @pytest.mark.parametrize(
