@@ -91,7 +91,7 @@ def compare_spaces(
     import pandas
 
     if not isinstance(subjects, Mapping):
-        several = subjects if isinstance(subjects, list | tuple) else [subjects]
+        several: Any = subjects if isinstance(subjects, list | tuple) else [subjects]
         subjects = {str(number): subj for number, subj in enumerate(several)}
     if not subjects:
         raise InputError("There are no subjects to compare the spaces in.")
@@ -132,7 +132,7 @@ def compare_spaces(
             place = label, region, condition, np.arange(len(scores[name]))
             yield pandas.DataFrame(dict(zip(_COLUMNS, place, strict=True)) | scores)
 
-    frames = []
+    frames: list[Any] = []
     cells = list(product(parts, parts[first]))
     for label, condition in progress(cells, len(cells), "Subjects and conditions"):
         try:
