@@ -1,31 +1,34 @@
 """Choose settings in inner folds of the training samples."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, product
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from mvpa.plugin.contracts import Model, Perfmet
+from mvpa.plugin.contracts import Perfmet
 from mvpa.plugin.pipeline import (
     Pipeline,
     Trained,
-    apply_steps,
-    checked_acts,
     handed,
     train,
     train_steps,
 )
 from mvpa.plugin.registry import resolve
-from mvpa.plugin.samples import Samples, settle
+from mvpa.plugin.samples import Samples
 from mvpa.plugin.tune import Tune
-from mvpa.subject.errors import InputError, listed, warn
+from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 from mvpa.validation import splits
+from mvpa.validation.candidates import Grid, Place, held_out_acts, one_model_per_value
+from mvpa.validation.curves import Curve as Curve
+from mvpa.validation.curves import Curves as Curves
+from mvpa.validation.curves import edge_warnings as edge_warnings
+from mvpa.validation.curves import profile
 from mvpa.validation.design import Design
 from mvpa.validation.family import suited
 from mvpa.validation.inner_folds import inner_splits
@@ -36,15 +39,9 @@ from mvpa.validation.spectral import (
     LinearFold,
     NotLinearError,
     has_spectra,
-    spectra,
     through_steps,
     without,
 )
-from mvpa.validation.target_batch import TargetBatch
-
-#: A setting's place in a pipeline: the position of its stage, and its name.
-Place: TypeAlias = tuple[int, str]
-Grid: TypeAlias = dict[Place, Sequence[Any]]
 
 #: The acts of several candidates are scored together, up to this many values.
 _TOGETHER = 2**18
@@ -66,7 +63,7 @@ class Choice:
 
     pipeline: Pipeline
     tuned: Mapping[str, Any] = field(default_factory=dict)
-    curves: "Curves" = field(default_factory=dict)
+    curves: Curves = field(default_factory=dict)
     values: Sequence[Any] = ()
     picks: Any = 0
     others: tuple[int, ...] = ()
@@ -237,7 +234,9 @@ class Tuner:
         for fit, held in self.inner_splits(samples):
             trained_on, wanted = targets[fit], targets[held]
             led = self._led(inputs[fit], inputs[held])
-            sweep = _sweep(self.problem.pipeline, grid, led[0], trained_on, led[1], self.n_leading)
+            sweep = held_out_acts(
+                self.problem.pipeline, grid, led[0], trained_on, led[1], self.n_leading
+            )
             parts = []
             while some := list(islice(sweep, max(1, _TOGETHER // targets.size))):
                 alike = [np.broadcast_to(a, (len(some), *a.shape)) for a in (wanted, trained_on)]
@@ -304,16 +303,16 @@ class Tuner:
         if self.per_output:
             chosen[place] = np.asarray(values)[picks[-1]]
             if not (self.walks and pipeline.model.path and pipeline.model.path.per_output):
-                pipeline = replace(pipeline, model=_one_model_per_value(pipeline.model, place[1]))
+                pipeline = replace(pipeline, model=one_model_per_value(pipeline.model, place[1]))
         curves = {
-            self._label(place): Curve(values, _profile(self.perfmet, surface, axis))
+            self._label(place): Curve(values, profile(self.perfmet, surface, axis))
             for axis, (place, values) in enumerate(grid.items())
         }
         tuned = {self._label(place): value for place, value in chosen.items()}
         along = (values, picks[-1], first[:-1]) if self.walks else ((), 0, first)
         return Choice(pipeline.assign(chosen), tuned, curves, *along)
 
-    def train(self, inputs: Samples, targets: Array, samples: Array) -> tuple[Trained, "Curves"]:
+    def train(self, inputs: Samples, targets: Array, samples: Array) -> tuple[Trained, Curves]:
         """Train on inputs and targets, which are those of `samples`."""
         choice = self.select(inputs, targets, samples)
         trained = train(choice.pipeline, inputs, targets)
@@ -340,111 +339,8 @@ class Tuner:
         return f"{place[0]}.{self.problem.pipeline.stages[place[0]].name}.{place[1]}"
 
 
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """The values tried for a setting, and the best inner score that each reached."""
-
-    values: Sequence[Any]
-    scores: Array
-
-
-Curves: TypeAlias = Mapping[str, Curve]
-
-
-def _profile(perfmet: Perfmet, surface: Array, axis: int) -> Array:
-    rows = np.moveaxis(surface, axis, 0).reshape(surface.shape[axis], -1)
-    return np.asarray(rows[np.arange(len(rows)), merit(perfmet, rows).argmax(axis=1)])
-
-
 def _agreed(option: str, tunes: Mapping[Place, Tune]) -> Any:
     given = [getattr(tune, option) for tune in tunes.values() if getattr(tune, option) is not None]
     if len({repr(value) for value in given}) > 1:
         raise InputError(f"Settings are tuned together, so their Tunes must agree on {option}.")
     return given[0] if given else None
-
-
-def _sweep(
-    pipeline: Pipeline, grid: Grid, inputs: Samples, targets: Array, held_out: Samples, skip: int
-) -> Iterator[Array]:
-    """Yield the held-out acts of each candidate, sharing steps and walking the model's path.
-
-    The inputs have been through the first `skip` steps.
-    """
-    *slow, fast = grid
-    path, last = pipeline.model.path, len(pipeline.steps)
-    walks = path is not None and bool(path.acts or path.spectra) and fast == (last, path.setting)
-    varied = slow if walks else list(grid)
-    reduced_for = None
-    for picks in product(*(range(len(grid[place])) for place in varied)):
-        candidate = pipeline.assign({p: grid[p][i] for p, i in zip(varied, picks, strict=True)})
-        of_steps = [i for place, i in zip(varied, picks, strict=True) if place[0] != last]
-        if of_steps != reduced_for:
-            scratchpads, fit = train_steps(candidate.steps[skip:], inputs, targets)
-            held, reduced_for = apply_steps(candidate.steps[skip:], scratchpads, held_out), of_steps
-        model = candidate.model
-        if walks:
-            yield from _walk(model, grid[fast], fit, targets, held)
-        else:
-            yield train(Pipeline((), model), fit, targets).test(held)
-
-
-def _walk(
-    model: Model, values: Sequence[Any], inputs: Samples, targets: Array, held_out: Samples
-) -> Iterator[Array]:
-    """Yield the held-out acts for each value of the path's setting."""
-    path, shape, done = model.path, (len(held_out), *targets.shape[1:]), 0
-    assert path is not None
-    if path.acts is not None:
-        arrays = handed(model, inputs), targets, handed(model, held_out), values
-        walk = iter(model.call(path.acts, *arrays, **without(model.settings, path.setting)))
-        for _ in values:
-            yield checked_acts(model, model.call(next, walk), shape)
-        return
-    batch = TargetBatch.of_arrays([targets.reshape(len(targets), -1)])
-    with suppress(NotLinearError):
-        for part, spectrum in spectra(model, inputs, held_out, batch.values.shape[2], values):
-            sweep = batch.sweep(spectrum, inputs, batch.groups)
-            yield from (model.call(next, sweep).reshape(shape) for _ in spectrum.gains)
-            done = part.stop
-    for value in values[done:]:
-        candidate = Pipeline((), model.with_settings(**{path.setting: value}))
-        yield train(candidate, inputs, targets).test(held_out)
-
-
-def _one_model_per_value(model: Model, setting: str) -> Model:
-    """Let a model take a value for each output, by training it once for each distinct value."""
-
-    def train_each(inputs: Any, targets: Array, **settings: Any) -> dict[str, Any]:
-        values, picks = np.unique(settings.pop(setting), return_inverse=True)
-        pads = [model.train(inputs, targets, **settings, **{setting: v}) for v in values.tolist()]
-        settle(pads)
-        return {"values": values, "picks": picks, "scratchpads": pads}
-
-    def test_each(inputs: Any, scratchpad: dict[str, Any]) -> Array:
-        acts = np.array([model.test(inputs, pad) for pad in scratchpad["scratchpads"]])
-        flat = acts.reshape(len(acts), len(inputs), -1)
-        return np.take_along_axis(flat, scratchpad["picks"][None, None], 0).reshape(acts.shape[1:])
-
-    return replace(model, train=train_each, test=test_each)
-
-
-def edge_warnings(folds: Sequence[tuple[Mapping[str, Any], Curves]]) -> list[str]:
-    """Warn of each numeric setting that was chosen at an end of its grid."""
-    edges: dict[str, list[Any]] = {}
-    for tuned, curves in folds:
-        for name, curve in curves.items():
-            if len(curve.values) > 2 and all(isinstance(v, Real) for v in curve.values):
-                ends = min(curve.values), max(curve.values)
-                # Outputs without signal, such as most voxels, rightly take the simplest model.
-                simplest = curve.values[0] if np.ndim(tuned[name]) else None
-                edges.setdefault(name, []).extend(
-                    e for e in ends if e != simplest and np.mean(tuned[name] == e) > 0.5
-                )
-    return [
-        warn(
-            f"{name} was tuned to the edge of its grid ({listed(dict.fromkeys(hit), 4)}) "
-            f"in {len(hit)} of {len(folds)} folds. A wider grid may do better."
-        )
-        for name, hit in edges.items()
-        if hit
-    ]
