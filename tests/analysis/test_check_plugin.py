@@ -10,7 +10,7 @@ from mvpa.plugin.registry import registry
 
 SETTINGS = {
     ("step", "searchlight"): {"radius": 3.0, "k": 4, "model": "gnb"},
-    ("model", "banded_ridge"): {"spaces": [1, 2]},
+    ("model", "banded_ridge"): {"spaces": [3, 5]},
     ("model", "template"): {"template": [1.0, 0.5, 0.1]},
     ("step", "xcorr"): {"k": 5},
     ("step", "stability"): {"k": 5},
