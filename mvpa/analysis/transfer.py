@@ -85,9 +85,8 @@ def apply_folds(
     data = _same_features(other.patterns[other.pattern_name(pattern)], first.pattern)
     held = other.regressors[other.regressors_name(regressors)]
     design = Design.of(other, held, keep_rest=first.direction == "encode")
-    twins = _twins(first, other, data)
-    tests = _tests(first, other, design, folds, twins)
-    trains = np.where(twins >= 0, first.all_folds[:, twins] == TRAIN, False)
+    trains, own = _roles(first, other, data)
+    tests = _tests(other, design, folds, own)
     if (overlap := (trains & tests).sum(axis=1)).any():
         fold = int(np.flatnonzero(overlap)[0])
         fault = f"Fold {fold} is tested on {overlap[fold]} samples that it was trained on."
@@ -142,17 +141,23 @@ def _same_columns(held: Regressors, like: Regressors, used: Array) -> Regressors
     return replace(held, data=_by_name(held, like.names), names=like.names)
 
 
-def _twins(first: Problem, other: Subject, data: Pattern) -> Array:
-    """Return the sample of the first subject that each of another's is; -1 for none."""
-    ours, n = first.subject, other.n_samples
-    # Operations share the patterns that they leave alone, which shows a common recording.
-    if any(a.data is b.data for a in ours.patterns.values() for b in other.patterns.values()):
-        return np.arange(n)
+def _roles(first: Problem, other: Subject, data: Pattern) -> tuple[Array, Array]:
+    """Mark the samples of another subject that trained each fold, and those it tests by default."""
+    ours, trained = first.subject, first.all_folds == TRAIN
+
+    def by_run(marked: Array) -> Array:
+        return np.array([np.isin(other.runs, ours.runs[row]) for row in marked])
+
     rows = {hash(r.astype(np.float32).tobytes()): i for i, r in enumerate(first.pattern.data)}
     twins = np.array([rows.get(hash(r.astype(np.float32).tobytes()), -1) for r in data.data])
-    if n == ours.n_samples and (twins < 0).all() and _one_recording(first, data.data):
-        return np.arange(n)
-    return twins
+    copies = trained[:, twins] & (twins >= 0)
+    # Operations hand on the very lines of a history, so the first shows a common source.
+    related = any(a is b for a, b in zip(ours.history[:1], other.history[:1], strict=False))
+    related &= ("tasks" in ours.selectors) == ("tasks" in other.selectors)
+    alike = other.n_samples == ours.n_samples
+    if related or other is ours or (alike and _one_recording(first, data.data)):
+        return trained if alike else copies | by_run(trained), by_run(first.all_folds == TEST)
+    return copies, np.ones_like(copies)
 
 
 def _one_recording(first: Problem, data: Array) -> bool:
@@ -165,16 +170,17 @@ def _one_recording(first: Problem, data: Array) -> bool:
     step = max(1, data.shape[1] // 500)
     a, b = (np.diff(x[:, ::step].astype(float), axis=0) for x in (first.pattern.data, data))
     same_targets = ~np.diff(first.regressors.data.reshape(len(data), -1), axis=0).any(axis=1)
-    pairs = within_run & same_targets if (within_run & same_targets).sum() > 20 else within_run
+    steady = within_run & same_targets
+    pairs, least = (steady, 0.4) if steady.sum() > 20 else (within_run, 0.9)
     a, b = a[pairs], b[pairs]
     norms = np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
     correlations = np.sum(a * b, axis=0)[norms > 0] / norms[norms > 0]
-    return bool(len(correlations) and np.median(correlations) > 0.9)
+    return bool(len(correlations) and np.median(correlations) > least)
 
 
-def _tests(first: Problem, other: Subject, design: Design, folds: Any, twins: Array) -> Array:
-    """Mark the samples that each fold tests, folds × samples."""
-    n_folds = len(first.all_folds)
+def _tests(other: Subject, design: Design, folds: Any, tests: Array) -> Array:
+    """Mark the samples that each fold tests: as `folds` says, or else the default `tests`."""
+    n_folds = len(tests)
     if folds is not None:
         tests = as_folds(other, design, folds) == TEST
         if len(tests) not in (1, n_folds):
@@ -182,11 +188,6 @@ def _tests(first: Problem, other: Subject, design: Design, folds: Any, twins: Ar
                 f"folds has {len(tests)} rows, but the results have {n_folds} folds. Give a row "
                 "for each, or one for all."
             )
-    elif np.array_equal(twins, np.arange(first.subject.n_samples)):
-        runs = first.subject.runs
-        tests = np.array([np.isin(runs, runs[roles == TEST]) for roles in first.all_folds])
-    else:
-        tests = np.ones((1, other.n_samples), dtype=bool)
     tests = np.broadcast_to(tests & design.active, (n_folds, other.n_samples))
     if len(empty := np.flatnonzero(~tests.any(axis=1))):
         raise InputError(

@@ -43,6 +43,13 @@ def test_the_same_recording_is_tested_in_each_folds_own_runs():
     later = mvpa.apply_folds(results, mvpa.zscore_runs(mvpa.shift_regressors(subj, 1)))
     assert [set(subj.runs[fold.test_idx]) for fold in later.iterations] == [{0}, {1}, {2}]
     assert later.total_perf < results.total_perf
+    for other in (
+        mvpa.smooth(subj, 8.0),
+        mvpa.average_blocks(subj),
+        mvpa.zscore_runs(recording(0)),
+    ):
+        folds = mvpa.apply_folds(results, other).iterations
+        assert [set(other.runs[fold.test_idx]) for fold in folds] == [{0}, {1}, {2}]
 
 
 def test_training_samples_are_refused_unless_that_is_waived():
