@@ -37,7 +37,7 @@ def fit(inputs, labels, tested, **settings):
 )
 def test_the_guesses_are_scikit_learns(shape, settings):
     inputs, labels, tested = draw(*shape)
-    peer = SVC(**{"kernel": "linear", "tol": 1e-8} | settings).fit(inputs, labels)
+    peer = SVC(**{"kernel": "linear", "tol": 1e-5} | settings).fit(inputs, labels)
     acts, _ = fit(inputs, labels, tested, **settings)
     np.testing.assert_array_equal(acts.argmax(axis=1), peer.predict(tested))
     if shape[2] == 2:

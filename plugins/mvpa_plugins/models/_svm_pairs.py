@@ -1,6 +1,5 @@
 """A linear support vector machine for each pair of classes, on one training set or on many."""
 
-
 from mvpa import Array
 from mvpa_plugins.models._compiled import compiled
 from mvpa_plugins.models._svm_dual import (

@@ -1,7 +1,7 @@
 """Sparse multinomial logistic regression: minimise C·(negative log-likelihood) + ‖W‖₁.
 
 Each step of the solver picks a working set of weights, and minimises a quadratic model of the loss
-over them by coordinate descent (a proximal Newton method). The scratchpad holds ``weights``
+over them (a proximal Newton method). The scratchpad holds ``weights``
 (features × classes, most of them 0) and ``intercept``. Acts are posteriors.
 """
 
@@ -17,51 +17,13 @@ from mvpa_plugins.models.logistic import Loss, posteriors
 
 #: No gradient may be further from its value at the optimum than this share of the penalty.
 _TOLERANCE = 1e-5
-_MOST_STEPS, _MOST_ROUNDS = 500, 100
-#: Coordinate descent is extrapolated from this many sweeps at a time.
-_SWEEPS = 8
-
-
-def _descend(
-    design: Array,
-    loss: Loss,
-    probabilities: Array,
-    places: Any,
-    terms: Array,
-    start: Array,
-    goal: float,
-) -> tuple[Array, Array]:
-    """Minimise the quadratic model; return the working set's weights and the logits' change."""
-    from mvpa_plugins.models._smlr import descend
-
-    def model(weights: Array, change: Array) -> float:
-        linear = terms[0] @ (weights - start) + terms[2] @ np.abs(weights)
-        return float(linear + np.vdot(change, loss.curve(probabilities, change)) / 2)
-
-    weights, change = start.copy(), np.zeros_like(probabilities)
-    trail, changes = np.empty((_SWEEPS + 1, len(start))), np.empty((_SWEEPS, *change.shape))
-    for _ in range(_MOST_ROUNDS):
-        trail[0], mean = weights, np.einsum("ij,ij->j", probabilities, change)
-        for sweep in range(_SWEEPS):
-            arrays = design, probabilities, loss.costs, *places, terms, weights, change, mean
-            if descend(*arrays, 1) <= goal:
-                return weights, change
-            trail[sweep + 1], changes[sweep] = weights, change
-        # Anderson's extrapolation, which counts where voxels are much alike.
-        moves = np.diff(trail, axis=0) * np.sqrt(terms[1])
-        overlaps = moves @ moves.T
-        mix = np.linalg.solve(
-            overlaps + 1e-12 * overlaps.trace() * np.eye(_SWEEPS), np.ones(_SWEEPS)
-        )
-        mix /= mix.sum()
-        leap = mix @ trail[1:], np.tensordot(mix, changes, 1)
-        if model(*leap) < model(weights, change):
-            weights, change = leap
-    return weights, change
+_MOST_STEPS = 500
 
 
 def _minimise(design: Array, loss: Loss, weights: Array, penalties: Array, scales: Array) -> bool:
     """Improve `weights`, classes × features, in place; return whether they converged."""
+    from mvpa_plugins.models._smlr_model import Quadratic
+
     logits = weights @ design
     value, errors, probabilities = loss(logits)
     for _ in range(_MOST_STEPS):
@@ -84,7 +46,9 @@ def _minimise(design: Array, loss: Loss, weights: Array, penalties: Array, scale
             [gradient[chosen], curvature[classes, place], penalties[features], scales[features]]
         )
         goal = max(0.03 * worst, 0.3 * _TOLERANCE)
-        end, change = _descend(rows, loss, probabilities, (classes, place), terms, start, goal)
+        end, change = Quadratic(rows, probabilities, loss, classes, place, terms, start).minimise(
+            goal
+        )
         before = value + terms[2] @ np.abs(start)
         for length in 0.5 ** np.arange(40):
             trial = end if length == 1 else start + length * (end - start)
