@@ -22,7 +22,9 @@ def fit(inputs, labels, tested, **settings):
     return model.test(tested, scratchpad), scratchpad
 
 
-@pytest.mark.parametrize("shape", [(150, 5, 4), (80, 120, 3), (60, 4, 2), (150, 90, 60)])
+@pytest.mark.parametrize(
+    "shape", [(150, 5, 4), (80, 120, 3), (60, 4, 2), (150, 90, 60), (700, 4, 3)]
+)
 @pytest.mark.parametrize(
     "settings",
     [

@@ -9,10 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile a loop that allocates nothing.
-
-    Such a loop need not count references to its arrays, which on small problems would take as
-    long as the arithmetic. Sums may be reordered, but infinities keep their meaning.
-    """
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
-    return cast(Function, numba.jit(cache=True, nogil=True, **options)(function))
+    """Compile a loop whose sums may be reordered; infinities keep their meaning."""
+    fastmath = {"reassoc", "contract", "nsz"}
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(Function, jit(function))

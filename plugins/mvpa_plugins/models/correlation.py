@@ -146,7 +146,7 @@ def batch(batch: mvpa.Batch, *, match: str = "mean") -> Array | None:
     for fold, (fit, _) in enumerate(batch.splits):
         barred[fold, fit] = 0
     barred = np.repeat(barred, [len(held) for _, held in batch.splits], axis=0)
-    answers = []
+    answers: list[Any] = []
     for start, stop in pairwise(batch.starts):
         units = _unit(batch.inputs[batch.members[start:stop]].T.astype(np.float64))
         r = units[tested] @ units.T + barred

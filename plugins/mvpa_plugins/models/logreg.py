@@ -29,12 +29,13 @@ class _Newton:
         self.unit = float(np.sqrt(np.vdot(coordinates, coordinates) / max(n * self.rank, 1))) or 1.0
         self.design = np.column_stack([coordinates, np.full((n, int(intercept)), self.unit)])
         self.loss, self.weights = loss, np.zeros((len(loss.wanted), self.design.shape[1]))
+        self.rough = (self.design / self.unit).astype(np.float32)
         self.inverse: Array | None = None
         self.products = 0
 
     def _precondition(self, probabilities: Array, penalties: Array) -> None:
         """Invert the classes' mean Hessian, if the products since last time have cost as much."""
-        if self.products < 5 + self.rank / (2 + len(self.weights) / 2) / 4:
+        if self.products < 10 + 3 * self.rank / (4 + len(self.weights)):
             return
         spread = self.loss.costs * np.mean(probabilities * (1 - probabilities), axis=0)
         scaled = self.design * np.sqrt(spread)[:, None]
@@ -42,9 +43,20 @@ class _Newton:
         hessian[np.diag_indices_from(hessian)] += penalties.max() + 1e-12 * hessian.diagonal()
         self.inverse, self.products = np.linalg.inv(hessian), 0
 
+    def _curve(self, probabilities: Array, direction: Array) -> Array:
+        """Return the product with the loss's Hessian; in float32 until the problem proves hard."""
+        if self.inverse is not None:
+            return np.asarray(
+                self.loss.curve(probabilities, direction @ self.design.T) @ self.design
+            )
+        size = np.abs(direction).max()
+        change = (self.rough @ (direction.T / size).astype(np.float32)).T
+        bent = self.loss.curve(probabilities, change).astype(np.float32)
+        return np.asarray((bent @ self.rough) * np.float64(size * self.unit**2))
+
     def _direction(self, gradient: Array, probabilities: Array, penalties: Array) -> Array:
         """Solve Newton's equations roughly, by conjugate gradients."""
-        design, step, residual = self.design, np.zeros_like(gradient), -gradient
+        step, residual = np.zeros_like(gradient), -gradient
         direction, size, goal = step, 1.0, 0.0
         for _ in range(_MOST_PRODUCTS):
             eased = residual if self.inverse is None else residual @ self.inverse
@@ -53,8 +65,7 @@ class _Newton:
             if size <= goal:
                 break
             direction = eased + size / before * direction
-            curved = self.loss.curve(probabilities, direction @ design.T) @ design
-            curved += penalties * direction
+            curved = self._curve(probabilities, direction) + penalties * direction
             curvature = np.vdot(direction, curved)
             if curvature <= 0:
                 break

@@ -20,31 +20,39 @@ _TOLERANCE = 1e-5
 _MOST_STEPS = 500
 
 
-def _minimise(design: Array, loss: Loss, weights: Array, penalties: Array, scales: Array) -> bool:
+def _rows(inputs: Array, features: Array) -> Array:
+    """Return some features as float64 rows; the one past the last is the intercept's."""
+    rows = inputs.take(features, axis=1, mode="clip").T.astype(np.float64, order="C")
+    rows[features == inputs.shape[1]] = 1
+    return np.asarray(rows)
+
+
+def _minimise(inputs: Array, loss: Loss, weights: Array, penalties: Array, scales: Array) -> bool:
     """Improve `weights`, classes × features, in place; return whether they converged."""
     from mvpa_plugins.models._smlr_model import Quadratic
 
-    logits = weights @ design
+    used = np.flatnonzero(weights.any(axis=0))
+    logits = weights[:, used] @ _rows(inputs, used)
     value, errors, probabilities = loss(logits)
     for _ in range(_MOST_STEPS):
-        gradient = errors @ design.T
-        breach = np.abs(gradient + penalties * np.sign(weights)) - penalties * (weights == 0)
-        breach /= scales
-        worst = breach.max()
-        if worst <= _TOLERANCE:
-            return True
+        # The data's own precision is enough to pick the working set.
         chosen = (weights != 0) | (penalties == 0)
-        waiting = np.flatnonzero(~chosen & (breach > 0))
+        pulls = np.zeros(weights.shape)
+        pulls[:, : inputs.shape[1]] = np.abs(errors.astype(inputs.dtype) @ inputs)
+        waiting = np.flatnonzero(~chosen & (pulls > penalties))
         room = max(20 * len(weights), np.count_nonzero(chosen) // 2)
-        chosen.flat[waiting[np.argsort(-breach.flat[waiting], kind="stable")[:room]]] = True
+        chosen.flat[waiting[np.argsort(-pulls.flat[waiting], kind="stable")[:room]]] = True
         classes, features = np.divmod(np.flatnonzero(chosen), weights.shape[1])
         used, place = np.unique(features, return_inverse=True)
-        rows, start = design[used], weights[chosen]
+        rows, start = _rows(inputs, used), weights[chosen]
+        gradient, own = (errors @ rows.T)[classes, place], penalties[features]
+        breach = np.abs(gradient + own * np.sign(start)) - own * (start == 0)
+        worst = np.max(breach / scales[features], initial=0)
+        if worst <= _TOLERANCE:
+            return True
         curvature = (loss.costs * probabilities * (1 - probabilities)) @ (rows * rows).T
         curvature += 1e-12 * curvature.max() + 1e-300
-        terms = np.array(
-            [gradient[chosen], curvature[classes, place], penalties[features], scales[features]]
-        )
+        terms = np.array([gradient, curvature[classes, place], own, scales[features]])
         goal = max(0.03 * worst, 0.3 * _TOLERANCE)
         end, change = Quadratic(rows, probabilities, loss, classes, place, terms, start).minimise(
             goal
@@ -62,7 +70,7 @@ def _minimise(design: Array, loss: Loss, weights: Array, penalties: Array, scale
 
 
 def _fits(
-    inputs: Any,
+    inputs: Array,
     targets: Array,
     values: Sequence[float],
     *,
@@ -71,23 +79,25 @@ def _fits(
 ) -> Iterator[dict[str, Any]]:
     """Yield a scratchpad for each C, starting each fit from the one before."""
     mvpa.check_option("intercept", intercept, [True, False])
-    inputs, loss = Samples.of(inputs), Loss.of(targets, class_weight)
-    (n, p), mean = inputs.shape, inputs.mean() * intercept
-    design = np.ones((p + intercept, n))
-    np.subtract(np.asarray(inputs).reshape(n, p).T, mean[:, None], out=design[:p])
-    weights, is_feature = np.zeros((len(loss.wanted), len(design))), np.arange(len(design)) < p
-    largest = max(design[:p].max(), -design[:p].min()) or 1.0
+    inputs, loss = inputs.reshape(len(inputs), -1), Loss.of(targets, class_weight)
+    p, mean = (
+        inputs.shape[1],
+        inputs.mean(axis=0, dtype=np.float64).astype(inputs.dtype) * intercept,
+    )
+    inputs = inputs - mean
+    weights, is_feature = np.zeros((len(loss.wanted), p + intercept)), np.arange(p + intercept) < p
+    largest = float(max(inputs.max(), -inputs.min())) or 1.0
     for C in values:
         penalty = 1 / check_number("smlr's C", C)
         scales = np.where(is_feature, penalty, min(penalty / largest, 1.0))
-        converged = _minimise(design, loss, weights, penalty * is_feature, scales)
+        converged = _minimise(inputs, loss, weights, penalty * is_feature, scales)
         own, offsets = loss.widen(weights[:, :p], weights[:, p:].sum(axis=1))
         learnt = {"weights": own, "intercept": offsets - mean @ own}
         yield learnt | convergence("smlr", converged, "Z-score the pattern, or lower C.")
 
 
 def train(
-    inputs: Any,
+    inputs: Array,
     targets: Array,
     *,
     C: float = 1.0,
@@ -99,15 +109,17 @@ def train(
 
 
 def walk(
-    inputs: Any, targets: Array, test_inputs: Any, values: Sequence[float], **settings: Any
+    inputs: Array, targets: Array, test_inputs: Array, values: Sequence[float], **settings: Any
 ) -> Iterator[Array]:
     """Yield the acts for each C."""
     return (posteriors(test_inputs, fit) for fit in _fits(inputs, targets, values, **settings))
 
 
-def costs_to_try(inputs: Any, targets: Array, **settings: Any) -> list[float]:
+def costs_to_try(inputs: Array, targets: Array, **settings: Any) -> list[float]:
     """Return rising values of C, from about the least that lets a weight in."""
-    steepest = np.abs(Samples.of(inputs).sums(targets - targets.mean(axis=0))).max()
+    steepest = np.abs(
+        Samples.of(inputs).sums(targets - targets.mean(axis=0, dtype=np.float64))
+    ).max()
     return half_decades(1 / (steepest or 1.0), 0, 3.5)
 
 
@@ -121,7 +133,6 @@ def mvpa_models() -> list[mvpa.Model]:
             posteriors,
             targets="categories",
             acts_are="probabilities",
-            inner_products=True,
             path=mvpa.Path("C", costs_to_try, walk),
         )
     ]

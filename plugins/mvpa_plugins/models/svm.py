@@ -8,6 +8,7 @@ make the decisions, and ``weights`` (features × classes) and ``intercept``, who
 those best. Other kernels keep ``support`` (the support vectors) and ``coefficients``.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -27,12 +28,12 @@ _FEW = 1500
 _REMEDY = "Z-score the pattern, or lower C."
 
 
-def _sides(present: Array) -> Array:
+@lru_cache(maxsize=16)
+def _sides(present: tuple[bool, ...]) -> Array:
     """Return pairs × classes: 1 for a pair's first class and −1 for its second, if both trained."""
-    first, second = np.triu_indices(present.shape[-1], 1)
-    eye = np.eye(present.shape[-1])
-    both = present[..., first] & present[..., second]
-    return np.asarray((eye[first] - eye[second]) * both[..., None])
+    first, second = np.triu_indices(len(present), 1)
+    eye, trained = np.eye(len(present)), np.array(present)
+    return np.asarray((eye[first] - eye[second]) * (trained[first] & trained[second])[:, None])
 
 
 def _costs(counts: Array, C: float, class_weight: str | None) -> Array:
@@ -44,8 +45,9 @@ def _costs(counts: Array, C: float, class_weight: str | None) -> Array:
 def _train_linear(inputs: Samples, labels: Array, costs: Array) -> dict[str, Any]:
     from mvpa_plugins.models._svm_dual import BETA, machine
     from mvpa_plugins.models._svm_pairs import fit_pair
+    from mvpa_plugins.models._svm_tall import fit_tall_pair
 
-    (n, p), sides = inputs.shape, _sides(costs > 0)
+    (n, p), sides = inputs.shape, _sides(tuple(costs > 0))
     most = int(np.sort(np.bincount(labels))[-2:].sum())
     is_kernel = n <= 2 * p
     if is_kernel:
@@ -56,12 +58,15 @@ def _train_linear(inputs: Samples, labels: Array, costs: Array) -> dict[str, Any
     coefficients, offsets, converged = np.zeros((n, len(sides))), np.zeros(len(sides)), True
     for pair, limits in enumerate(sides * costs):
         members = np.flatnonzero(limits[labels])
-        if len(members):
-            offsets[pair], done = fit_pair(
-                data, is_kernel, members, limits[labels[members]], room, local
-            )
-            coefficients[members, pair] = room.state[BETA, : len(members)]
-            converged &= done
+        own = limits[labels[members]]
+        if not len(members):
+            continue
+        if len(members) > max(4 * p, 300):
+            offsets[pair], done = fit_tall_pair(data.take(members, axis=1), own, room)
+        else:
+            offsets[pair], done = fit_pair(data, is_kernel, members, own, room, local)
+        coefficients[members, pair] = room.state[BETA, : len(members)]
+        converged &= done
     pair_weights = inputs.combine(coefficients, precise=2 * most > p)
     offsets -= inputs.mean_product(pair_weights)
     shares = sides / np.count_nonzero(costs)
@@ -103,14 +108,12 @@ def train(
 
 def _acts(decisions: Array, present: Array, break_ties: bool) -> Array:
     """Turn decisions, samples × pairs, into acts whose greatest is the class with most votes."""
-    sides = _sides(present)
+    sides = _sides(tuple(present))
     margins = decisions @ sides
     if len(present) == 2 and present.all():
         return np.asarray(margins)
-    votes = (decisions > 0) @ (sides > 0).astype(float) + (decisions <= 0) @ (sides < 0).astype(
-        float
-    )
-    votes -= ~present
+    # Each machine votes for its second class, and moves that vote if its decision is positive.
+    votes = np.count_nonzero(sides < 0, axis=0) + (decisions > 0) @ sides - ~present
     acts = votes + margins / (4 * (np.abs(margins) + 1))
     if not break_ties:
         acts[np.arange(len(acts)), votes.argmax(axis=1)] += 0.5
@@ -175,7 +178,7 @@ def batch(
                 decisions,
             )
             acts[sphere, scramble] = _acts(decisions.T, own[0] > 0, break_ties)
-            for fold in np.flatnonzero(((own > 0) != (own[0] > 0)).any(axis=1)):
+            for fold in np.flatnonzero(((own > 0) != (own[0] > 0)).any(axis=1)).tolist():
                 part = slice(ends[fold], ends[fold + 1])
                 acts[sphere, scramble, part] = _acts(decisions.T[part], own[fold] > 0, break_ties)
     convergence("svm", converged, _REMEDY)
