@@ -93,10 +93,14 @@ class Descent:
 
     def _length(self, change: Array, slope: float, bend: float, gain: float) -> float:
         """Halve a step until the loss falls enough; `slope` and `bend` are the prior's."""
-        start, slope = self.family.cumulant(self.drive), slope - self.responses @ change
+
+        def cumulant(drive: Array) -> Array:
+            return self.family.cumulant(drive.astype(self.design.values.dtype, copy=False))
+
+        start, slope = cumulant(self.drive), slope - self.responses @ change
         length, longest = 1.0, np.abs(change).max()
         while length * longest > _SHORT:
-            rise = np.sum(self.family.cumulant(self.drive + length * change) - start)
+            rise = np.sum(cumulant(self.drive + length * change) - start, dtype=np.float64)
             if rise + length * slope + length**2 * bend / 2 < -0.1 * length * gain:
                 break
             length /= 2

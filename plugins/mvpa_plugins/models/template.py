@@ -88,7 +88,7 @@ def train_flat(inputs: Any, targets: Array) -> dict[str, Any]:
 
 def test_flat(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the training mean for every stimulus."""
-    return np.asarray(np.repeat(scratchpad["mean"][None], len(inputs), axis=0))
+    return np.repeat(scratchpad["mean"][None], len(inputs), axis=0)
 
 
 def _categories(inputs: Array) -> Array:
@@ -98,7 +98,7 @@ def _categories(inputs: Array) -> Array:
             "The category model needs labels, or regressors of 0 and 1 that put each stimulus in "
             'one category at most, with direction="encode".'
         )
-    return np.where(inputs.any(axis=1), inputs.argmax(axis=1), inputs.shape[1])
+    return np.asarray(np.where(inputs.any(axis=1), inputs.argmax(axis=1), inputs.shape[1]))
 
 
 def train_category(inputs: Array, targets: Array) -> dict[str, Any]:
