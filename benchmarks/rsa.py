@@ -6,6 +6,7 @@ import io
 import numpy as np
 import rsatoolbox
 from rsatoolbox.util import searchlight as theirs
+from scipy import ndimage
 
 import mvpa
 from benchmarks.group import brain
@@ -31,7 +32,9 @@ def compare(n_runs, n_conditions, metric):
     model = mvpa.rsa.from_features(rng.standard_normal((n_conditions, 5)), range(n_conditions))
     volumes = np.zeros((len(data.labels), brain().data.size))
     volumes[:, brain().data.ravel()] = data.pattern
-    chosen = rng.choice(brain().n_voxels, CENTRES, replace=False)
+    # The peer's crossnobis fails on spheres of unequal size, so it gets whole ones.
+    whole = ndimage.distance_transform_edt(brain().data)[brain().data] > 3
+    chosen = rng.choice(np.flatnonzero(whole), CENTRES, replace=False)
     centres = np.argwhere(brain().data)[chosen]
     peer_seconds, scores = timed(lambda: peer(data, volumes, model, metric, centres), 2)
     # The peer's correlation distance is between the conditions' means over all runs.
@@ -46,7 +49,7 @@ def compare(n_runs, n_conditions, metric):
         peer_seconds * brain().n_voxels / CENTRES,
         seconds,
         20,
-        f"peer: scaled from {CENTRES} centres",
+        f"peer: scaled from {CENTRES} whole spheres",
     )
 
 

@@ -126,9 +126,22 @@ def test_noise_shared_in_time_does_not_look_like_a_model():
         assert abs(np.mean([score(seed, metric) for seed in range(60)])) < 0.2
 
 
+def test_one_order_in_every_run_does_not_inflate_false_positives():
+    allowed, plain = [], []
+    for seed in range(150):
+        drift = np.random.default_rng(seed).standard_normal((4, 12, 40)).cumsum(axis=1)
+        subj = mvpa.Subject.from_arrays(
+            drift.reshape(48, 40), labels=np.arange(48) % 12, runs=np.arange(48) // 12
+        )
+        rdm = rsa.rdm(subj)
+        for found, given in (allowed, rdm), (plain, rsa.RDM(rdm.data, rdm.conditions)):
+            found.append(rsa.compare(given, line(12), permutations=39, seed=seed).p <= 0.05)
+    assert np.mean(allowed) < 0.08 and np.mean(plain) > 0.2
+
+
 @pytest.mark.parametrize("lost", [[], [0, 4]])
 def test_exact_permutations_equal_a_plain_loop(lost):
-    rdm, vector = rsa.rdm(study(k=5, signal=0.2)[0]), line(5).vector
+    rdm, vector = rsa.RDM(rsa.rdm(study(k=5, signal=0.2)[0]).data, range(5)), line(5).vector
     vector[lost] = np.nan
     model = rsa.RDM(vector, range(5))
     null = np.array(
@@ -192,10 +205,13 @@ def test_searchlight_equals_compare_in_each_sphere(options, design):
     maps = rsa.searchlight(
         subj, line(6), radius=4.5, permutations=30, keep_null=30, n_jobs=2, **options
     )
+    whole = rsa.compare(rsa.rdm(subj, **options), line(6), permutations=30)
     for centre, inside in list(enumerate(spheres(BRAIN, 4.5).toarray()))[::25]:
         alone = rsa.compare(rsa.rdm(subj, mask=inside, **options), line(6), permutations=30)
-        np.testing.assert_allclose(maps.null_maps[:, centre], alone.null[:, 0], atol=1e-9)
-        np.testing.assert_allclose([maps.scores[centre], maps.p[centre]], [*alone.scores, *alone.p])
+        null = alone.null[:, 0] * whole.widening / alone.widening
+        np.testing.assert_allclose(maps.null_maps[:, centre], null, atol=1e-9)
+        assert maps.scores[centre] == pytest.approx(alone.scores[0])
+        assert maps.p[centre] == (1 + np.sum(null >= alone.scores - 1e-9)) / 31
 
 
 def test_searchlight_finds_the_planted_geometry_in_one_subject_and_a_group():

@@ -219,7 +219,8 @@ def _flip(
         for tests in slices(n_tests, n_tests if peaks else 512):
             cosines = flips @ effects[:, tests]
             if peaks:
-                greatest = np.concatenate([peaks(_t(row[None], n)) for row in cosines])
+                rows = slices(len(flips), 2**15 // n_tests)
+                greatest = np.concatenate([peaks(_t(cosines[some], n)) for some in rows])
             if two_sided:
                 np.abs(cosines, out=cosines)
             counts[tests] = (cosines >= floor[tests]).view(np.uint8).sum(axis=0, dtype=np.uint8)

@@ -33,6 +33,8 @@ class Comparison:
         One-sided; uncorrected, and corrected for the number of models.
     smallest_p : array or None
         The share of the orders that leave each model unchanged.
+    widening : array or None
+        What each model's null was multiplied by, since its conditions share noise within runs.
     scrambled : str or None
     peeked : bool
     history, warnings : tuple of str
@@ -53,13 +55,15 @@ class Comparison:
     p: Array | None = None
     p_corrected: Array | None = None
     smallest_p: Array | None = None
+    widening: Array | None = None
     scrambled: str | None = None
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each model."""
         import pandas
 
-        tests = {} if self.p is None else {"p": self.p, "p_corrected": self.p_corrected}
+        tests = {"p": self.p, "p_corrected": self.p_corrected, "widening": self.widening}
+        tests = {} if self.p is None else tests
         return pandas.DataFrame({"model": self.names, "score": self.scores, **tests})
 
     def __repr__(self) -> str:
@@ -98,7 +102,14 @@ def compare(
     orders = Orders(measured, rdm.strata, permutations, seed)
     row = rdm.vector[None, measured]
     tests = [
-        Likeness(as_rdm(model).select(rdm.conditions).vector, name, orders, method)
+        Likeness(
+            as_rdm(model).select(rdm.conditions).vector,
+            name,
+            orders,
+            method,
+            rdm.metric,
+            rdm.noise_covariance,
+        )
         for name, model in named.items()
     ]
     parts = slices(len(orders), 2**19 // row.size)
@@ -109,11 +120,13 @@ def compare(
     notes = list(rdm.warnings)
     if permutations:
         p = np.array([max_statistic_p(column[0], column[1:]) for column in scores.T])
+        widening = np.array([test.widening for test in tests])
         fields = {
             "null": scores[1:],
             "p": p,
             "p_corrected": np.maximum(p, standardised_max_p(scores)),
             "smallest_p": np.array([test.smallest_p for test in tests]),
+            "widening": widening,
             "scrambled": orders.description,
         }
         for name, test in zip(named, tests, strict=True):

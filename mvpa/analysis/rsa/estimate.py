@@ -59,6 +59,17 @@ class Estimator:
         known = np.outer(counts, counts) > shared if angular else shared > 1
         return np.asarray((known | (len(there) == 1))[np.triu_indices(len(counts), 1)])
 
+    def noise_covariance(self) -> Array | None:
+        """Return how the conditions' noise covaries within runs, from up to 4,096 voxels."""
+        if len(self.present) == 1:
+            return None
+        there = self.present
+        patterns = self.patterns[: -1 : 1 + len(self.patterns) // 4096]
+        centred = patterns - patterns.sum(axis=2, keepdims=True) / there.sum(axis=1, keepdims=True)
+        residuals = centred - (centred * there).sum(axis=1, keepdims=True) / there.sum(axis=0)
+        flat = (residuals * there / there.sum(axis=0)).reshape(-1, there.shape[1])
+        return np.asarray(flat.T @ flat / len(patterns))
+
     def sums(self, voxels: Array) -> Array:
         """Measure sets × voxels, padded with -1, short of `finish`; return sets × pairs."""
         patterns = self.patterns.take(voxels, axis=0)
@@ -140,6 +151,7 @@ def rdm(
         name=name,
         metric=metric,
         strata=ready.strata,
+        noise_covariance=ready.noise_covariance(),
         peeked=ready.peeked,
         created=created,
         history=(*subj.history, str(created)),
@@ -249,7 +261,7 @@ def _cautions(subj: Subject, design: Design, codes: Array, across_runs: bool) ->
         return [
             warn(
                 "Every run shows the conditions in one order. A model that follows that order "
-                "cannot be told from it, and its p may be too small."
+                "cannot be told from effects of time, such as adaptation."
             )
         ]
     return []

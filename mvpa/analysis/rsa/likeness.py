@@ -83,6 +83,10 @@ class Orders:
     def __len__(self) -> int:
         return len(self.orders)
 
+    def sample(self, count: int) -> Array:
+        """Return the true order and about `count` others, spread over all."""
+        return self.orders[np.unique(np.linspace(0, len(self) - 1, count + 1).astype(int))]
+
     def moves(self, numbers: slice) -> Array:
         """Return, for some orders, the measured pair that takes the place of each."""
         orders, (first, second) = self.orders[numbers].astype(np.int32), self._ends
@@ -91,9 +95,23 @@ class Orders:
 
 
 class Likeness:
-    """Scores dissimilarities against one model. A pair that the model lacks is left out."""
+    """Scores dissimilarities against one model. A pair that the model lacks is left out.
 
-    def __init__(self, model: Array, name: str, orders: Orders, method: str) -> None:
+    Attributes
+    ----------
+    widening : float
+        What the scores of permuted orders are multiplied by; see `_widening`.
+    """
+
+    def __init__(
+        self,
+        model: Array,
+        name: str,
+        orders: Orders,
+        method: str,
+        metric: str | None,
+        noise: Array | None,
+    ) -> None:
         check_option("method", method, METHODS)
         self.model, self.orders, self.method = model[orders.measured], orders, method
         known = ~np.isnan(self.model)
@@ -103,6 +121,27 @@ class Likeness:
             )
         self.model[known] = standardised(self.model[None, known], method)[0]
         self._unchanged = 0
+        self.widening = 1.0 if noise is None or len(orders) == 1 else self._widening(metric, noise)
+
+    def _widening(self, metric: str | None, noise: Array) -> float:
+        """Return how much more noise moves the true order's score than a permuted one's, or 1.
+
+        If runs show the conditions in one order, neighbours share noise in all of them. Distances
+        across runs stay unbiased, but a model that follows that order scores more widely than its
+        permutations do. A score is tr(WG) for products G across runs, so with the conditions'
+        noise covariance Σ its variance goes as tr(WΣWΣ).
+        """
+        vector = np.zeros(len(self.orders.measured))
+        vector[self.orders.measured] = np.nan_to_num(self.model)
+        weights = squareform(vector)
+        if metric in ("crossnobis", "euclidean"):
+            weights -= np.diag(weights.sum(axis=1))
+        variances = []
+        for order in self.orders.sample(int(np.clip(2**27 // len(noise) ** 3, 8, 64))):
+            product = weights.take(order, axis=0).take(order, axis=1) @ noise
+            variances.append(np.vdot(product, product.T))
+        usual = np.mean(variances[1:])
+        return float(np.sqrt(variances[0] / usual)) if variances[0] > usual > 0 else 1.0
 
     def under(self, numbers: slice) -> Callable[[Array], Array]:
         """Return the function from RDMs × measured pairs to scores, orders × RDMs."""
@@ -121,10 +160,18 @@ class Likeness:
                 scores = np.array([standardised(rows[:, at], method) @ m[at] for m, at in each])
             else:
                 scores = models @ standardised(rows, method).T
+            if self.widening > 1:
+                scores[int(numbers.start == 0) :] *= self.widening
             # Orders that give the same score must tie, even at 0.
             return np.asarray(np.round(scores, 12, out=scores))
 
         return score
+
+    @property
+    def description(self) -> str:
+        """What was scrambled, in words."""
+        widened = f", with scores widened {self.widening:.2f}-fold for the order within runs"
+        return self.orders.description + widened * (self.widening >= 1.005)
 
     @property
     def smallest_p(self) -> float:

@@ -27,6 +27,8 @@ class RDM:
     metric : str or None
     strata : int array or None
         Permutations exchange only conditions with the same number, such as those of one run.
+    noise_covariance : array, conditions × conditions, or None
+        How the conditions' noise covaries within runs, up to scale. Permutation tests allow for it.
     peeked : bool
         Whether these conditions' labels helped to choose the voxels.
     history, warnings : tuple of str
@@ -38,6 +40,7 @@ class RDM:
     name: str | None = None
     metric: str | None = None
     strata: Array | None = None
+    noise_covariance: Array | None = None
     peeked: bool = False
     created: Created = field(default_factory=Created)
     history: tuple[str, ...] = ()
@@ -95,8 +98,14 @@ class RDM:
                 "rdm.select(names) leaves some out."
             )
         kept = [places[name] for name in names]
-        strata = None if self.strata is None else self.strata[kept]
-        return replace(self, data=self.data[np.ix_(kept, kept)], conditions=names, strata=strata)
+        cut, noise = np.ix_(kept, kept), self.noise_covariance
+        return replace(
+            self,
+            data=self.data[cut],
+            conditions=names,
+            strata=None if self.strata is None else self.strata[kept],
+            noise_covariance=None if noise is None else noise[cut],
+        )
 
     def to_frame(self) -> Any:
         """Return the matrix as a pandas table."""
@@ -140,12 +149,14 @@ def average(rdms: Sequence[Any], *, name: str | None = None) -> RDM:
     """Return the mean of RDMs, matched by condition name. A pair that any lacks is NaN."""
     each = aligned(rdms)
     strata = [one.strata for one in each if one.strata is not None]
+    noises = [one.noise_covariance for one in each if one.noise_covariance is not None]
     return RDM(
         np.mean([one.data for one in each], axis=0),
         each[0].conditions,
         name=name,
         metric=each[0].metric,
         strata=combine(*strata) if strata else None,
+        noise_covariance=np.mean(noises, axis=0) if noises else None,
         peeked=any(one.peeked for one in each),
         created=record("rsa.average", rdms=len(each)),
         warnings=tuple(dict.fromkeys(warning for one in each for warning in one.warnings)),

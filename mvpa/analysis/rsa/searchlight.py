@@ -85,7 +85,8 @@ def searchlight(
         )
     name, vector = model.name or "model", model.select(ready.conditions).vector
     orders = Orders(ready.measured, ready.strata, permutations, seed)
-    test = Likeness(vector, name, orders, method)
+    shared = ready.noise_covariance() if permutations else None
+    test = Likeness(vector, name, orders, method, metric, shared)
     chosen, notes = centres_in(subj, ready.mask, centres)
     members, scored = spheres(ready.mask, radius, chosen), ready.mask.narrowed(chosen)
     sweep = _sweeper(ready, members, n_jobs)
@@ -94,8 +95,9 @@ def searchlight(
     if cluster_alpha is not None:
         # Orders of their own set the threshold, so it favours none of the maps under test.
         apart = Orders(ready.measured, ready.strata, THRESHOLD_SCRAMBLES, seed + 1)
-        tiles = sweep(Likeness(vector, name, apart, method), slice(not apart.exact, len(apart)))
-        score = forming_score(np.hstack([tile for _, tile in tiles]), cluster_alpha)
+        plain = Likeness(vector, name, apart, method, metric, None)
+        tiles = [tile for _, tile in sweep(plain, slice(int(not apart.exact), len(apart)))]
+        score = test.widening * forming_score(np.hstack(tiles), cluster_alpha)
     n_null = len(orders) - 1
     stream = NullStream(scored, n_null, cluster_score=score, keep=min(keep_null, n_null))
     for numbers in slices(len(orders), min(stream.most, HELD // len(vector))):
@@ -105,7 +107,7 @@ def searchlight(
     fields: dict[str, Any] = {}
     if permutations:
         fields = stream.inference()
-        fields |= {"smallest_p": test.smallest_p, "scrambled": orders.description}
+        fields |= {"smallest_p": test.smallest_p, "scrambled": test.description}
         notes += cautions(name, test.smallest_p)
     if undefined := int(np.isnan(stream.scores).sum()):
         notes.append(warn(f"The score is undefined at {undefined:,} centres, which hold NaN."))
