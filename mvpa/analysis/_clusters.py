@@ -6,7 +6,7 @@ from numba import njit
 from mvpa.subject.objects import Array
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def join(excess: Array, neighbours: Array) -> tuple[Array, Array]:
     """Return the root of each voxel whose excess is positive (else -1), and each root's mass."""
     n = len(excess)
@@ -31,7 +31,7 @@ def join(excess: Array, neighbours: Array) -> tuple[Array, Array]:
     return roots, masses
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def enhance(voxels: Array, heights: Array, neighbours: Array) -> Array:
     """Return the TFCE of `voxels`, which are sorted from the highest down.
 

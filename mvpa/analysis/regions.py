@@ -13,7 +13,8 @@ from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import count_workers, in_threads
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, PeekingError, check_option, listed, warn
-from mvpa.subject.images import Grid, as_mask, image_name, open_image, read_volume, to_grid
+from mvpa.subject.headers import file_name
+from mvpa.subject.images import Grid, as_mask, open_image, read_volume, to_grid
 from mvpa.subject.objects import Array, Mask, Pattern
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.cross_validate import cross_validate
@@ -194,7 +195,7 @@ def regions(
     notes = [warn(f"Left out, having no voxel in the pattern: {listed(empty)}.")] if empty else []
     if hasattr(folds := options.get("folds"), "split"):
         # A splitter that shuffles without a seed would give each region other folds.
-        once = options | {"permutations": 0}
+        once: dict[str, Any] = options | {"permutations": 0}
         first = cross_validate(subj, model, pattern=pattern, mask=insides[names[0]], **once)
         assert first.problem is not None
         options["folds"] = first.problem.all_folds
@@ -234,7 +235,7 @@ def _named(masks: Any) -> dict[str, Any]:
         names, sources = [str(name) for name in masks], list(masks.values())
     else:
         sources = list(masks)
-        names = [image_name(source, str(number)) for number, source in enumerate(sources)]
+        names = [file_name(source, str(number)) for number, source in enumerate(sources)]
         names = [name.removesuffix(".gz").removesuffix(".nii") for name in names]
     if not names or len(set(names)) < len(names):
         raise InputError(
@@ -268,7 +269,7 @@ def _of_atlas(pattern: Pattern, atlas: Any, labels: Any) -> dict[str, Array]:
         raise InputError(
             f"masks must be a dict or list of masks, or an atlas, not {type(atlas).__name__}."
         )
-    place, name, image = _place(pattern), image_name(atlas, "The atlas"), open_image(atlas)
+    place, name, image = _place(pattern), file_name(atlas, "The atlas"), open_image(atlas)
     values = to_grid(read_volume(image), image.affine, Grid.of(place), name)
     whole = np.rint(values).astype(int)
     if np.abs(values - whole).max() > 0.05:

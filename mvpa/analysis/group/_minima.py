@@ -6,7 +6,7 @@ from numba import njit
 from mvpa.subject.objects import Array
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def raise_maxima(block: Array, picks: Array, maxima: Array) -> None:
     """Raise each of `maxima` to the greatest column minimum among its picked rows of `block`."""
     width = block.shape[1]

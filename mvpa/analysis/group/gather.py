@@ -102,7 +102,7 @@ def gather(
         [np.append(s.scores, np.nan)[c] for s, c in zip(everyone, columns, strict=True)], np.float64
     )
     known = np.isfinite(scores)
-    shared, warnings = known.all(axis=0), []
+    shared, warnings = np.asarray(known.all(axis=0)), []
     if place is None and names is None and not shared.all():
         subject, test = np.argwhere(~known)[0]
         raise InputError(f"Subject {subject % n} has no finite score in column {test}.")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from mvpa.subject.errors import InputError, check_option, repair
-from mvpa.subject.images import image_name, open_image
+from mvpa.subject.headers import file_name
+from mvpa.subject.images import open_image
 from mvpa.subject.objects import Array, Mask, as_floats
 from mvpa.validation.results import Results
 
@@ -103,7 +104,7 @@ def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
     if _is_image(source):
         image = open_image(source)
         if len(image.shape) < 3 or any(size != 1 for size in image.shape[3:]):
-            name = image_name(source, who)
+            name = file_name(source, who)
             raise InputError(f"{name} is shaped {image.shape}, but a map is one 3-D volume.")
         volume = as_floats(np.asanyarray(image.dataobj), who).reshape(image.shape[:3])
         known = ~np.isnan(volume)

@@ -85,7 +85,8 @@ class Orders:
 
     def sample(self, count: int) -> Array:
         """Return the true order and about `count` others, spread over all."""
-        return self.orders[np.unique(np.linspace(0, len(self) - 1, count + 1).astype(int))]
+        numbers = np.unique(np.linspace(0, len(self) - 1, count + 1).astype(int))
+        return np.asarray(self.orders[numbers])
 
     def moves(self, numbers: slice) -> Array:
         """Return, for some orders, the measured pair that takes the place of each."""
