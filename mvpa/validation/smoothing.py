@@ -58,7 +58,8 @@ def smooth_fold(
 
     folds, every = [], np.arange(len(candidates))
     for a, b in tuner.inner_splits(fit):
-        wanted, trained_on = batch.at(fit[b]), batch.at(fit[a]) if perfmet.needs_training else None
+        wanted = np.ascontiguousarray(batch.at(fit[b]))
+        trained_on = batch.at(fit[a]) if perfmet.needs_training else None
         folds.append(
             [score_fold(perfmet, x, wanted, trained_on) for x in sweep(every, fit[a], fit[b])]
         )
