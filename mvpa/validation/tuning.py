@@ -123,6 +123,8 @@ class Tuner:
             named = "r2"
         perfmet = resolve(Perfmet, named or problem.perfmets[0])
         perfmet = suited(pipeline.informed(perfmet), pipeline.model)
+        if "direction" in perfmet.defaults.keys() - perfmet.settings.keys():
+            perfmet = perfmet.with_settings(direction=problem.direction)
         perfmet.check_ready(problem.classifies)
         folds = _agreed("folds", tunes)
         by_name = isinstance(folds, str) and folds in design.selectors

@@ -62,6 +62,7 @@ def test_a_spaces_units_do_not_matter():
         ({"spaces": "a"}, "two or more"),
         ({"spaces": ["a", "c"]}, "'c'"),
         ({"spaces": ["a", "b"], "alpha": [1, 2, 3]}, "each of 2 spaces"),
+        ({"spaces": ["a", "b"], "alpha": mvpa.Tune([1, 2], per_output=True)}, "each of 2 spaces"),
         ({"spaces": ["a", "b"], "permutation": 3}, "permutations"),
     ],
 )

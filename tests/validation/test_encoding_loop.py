@@ -103,6 +103,9 @@ MODELS = {
     "shared": mvpa.model("ridge", alpha=mvpa.Tune([1e3, 30, 1])),
     "no intercept": mvpa.model("ridge", alpha=each([1e3, 30, 1]), intercept=False),
     "two settings": mvpa.model("ridge", alpha=each([1e3, 1]), intercept=mvpa.Tune([False, True])),
+    "tuned step": mvpa.pipeline(
+        mvpa.step("pca", components=mvpa.Tune([2, 4])), mvpa.model("ridge", alpha=each([1e3, 1]))
+    ),
     "after a step": mvpa.pipeline(centring([]), mvpa.model("ridge", alpha=each([1e3, 30, 1]))),
 }
 

@@ -36,6 +36,7 @@ def _sizes(spaces: Any, n_features: int) -> Array:
 def _checked(alpha: Any, n_spaces: int) -> Array:
     """Return penalties, with a last axis of spaces."""
     alphas = np.asarray(alpha)
+    alphas = alphas[..., None] if n_spaces == 1 and alphas.shape[-1:] != (1,) else alphas
     usable = alphas.dtype.kind in "iuf" and (np.isfinite(alphas) & (alphas > 0)).all()
     if not usable or alphas.ndim > 2 or alphas.shape[-1:] not in ((), (n_spaces,)):
         raise mvpa.InputError(
@@ -141,9 +142,13 @@ def spectra(
     sizes = _sizes(spaces, inputs.shape[1])
     if np.ndim(values[0]) > 1:
         return
-    if not all(isinstance(value, tuple) and len(value) == len(sizes) for value in values):
-        values = [_checked(value, len(sizes)) for value in values]
-    alphas = _checked(values, len(sizes))
+    if len(values) > 1 and {np.size(value) for value in values} != {len(sizes)}:
+        raise mvpa.InputError(
+            f"Each value that banded_ridge tries needs a penalty for each of {len(sizes)} spaces, "
+            'as in mvpa.Tune([(1, 10), (10, 1)]). For one penalty in all, use "ridge".'
+        )
+    alphas = _checked(values if len(values) > 1 else values[0], len(sizes))
+    alphas = alphas.reshape(-1, len(sizes))
     least, groups = _ratios(alphas)
     for stretch in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
         scales = _scales(alphas[stretch[0]], sizes)

@@ -112,7 +112,8 @@ def spectra(
     """Yield the hat matrices of all the penalties, from one decomposition."""
     if not any(isinstance(value, np.ndarray | list | tuple) for value in values):
         system = RidgeSystem(Samples.of(inputs), intercept)
-        yield system.hats(Samples.of(test_inputs), _checked(values))
+        checked = _checked(values if len(values) > 1 else values[0])
+        yield system.hats(Samples.of(test_inputs), np.atleast_1d(checked))
 
 
 @mvpa.hookimpl
