@@ -49,20 +49,21 @@ def error_rates(model, n_studies):
     return dict(zip(names, np.mean(alarms, axis=0), strict=True))
 
 
-def seconds_to_stop(arguments):
+def seconds_to_stop(model, n_jobs):
     """Interrupt a whole-brain searchlight in a new interpreter, and time its exit."""
+    warm = 12 if model in ("'lda'", "'ridge'") else 0
     code = (
         "import signal, mvpa; from benchmarks.searchlight import *\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "subj = study().subject(mask=brain())\n"
-        f"mvpa.searchlight(subj, {arguments}, radius=9, centres=some(1))\n"
+        f"mvpa.searchlight(subj, {model}, radius=9, centres=some(9), permutations={warm})\n"
         "print(flush=True)\n"
-        f"mvpa.searchlight(subj, {arguments}, radius=9)"
+        f"mvpa.searchlight(subj, {model}, radius=9, permutations=1000, n_jobs={n_jobs})"
     )
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", code], stdout=pipe, stderr=pipe) as child:
         child.stdout.readline()
-        time.sleep(5)
+        time.sleep(10)
         start = time.perf_counter()
         child.send_signal(signal.SIGINT)
         said = child.communicate()[1]
@@ -81,14 +82,12 @@ def check_errors(n_studies):
 
 
 def check_interrupts():
-    jobs = [f"{model!r}, permutations=1000" for model in ("lda", "gnb", "svm")]
-    seconds = {
-        job: seconds_to_stop(job)
-        for job in [*jobs, "'ridge', permutations=1000, n_jobs=1", "RidgeClassifier()"]
-    }
-    for job, taken in seconds.items():
-        print(f"Ctrl-C, {job}: {taken:.2f} s")
-    return max(seconds.values()) <= 2
+    fine = True
+    for model, n_jobs in ("'lda'", -1), ("'ridge'", 1), ("'gnb'", -1), ("'svm'", -1), ("SVC()", -1):
+        seconds = seconds_to_stop(model, n_jobs)
+        print(f"Ctrl-C, {model}, n_jobs={n_jobs}: {seconds:.2f} s", flush=True)
+        fine &= seconds <= 2
+    return fine
 
 
 def check_nilearn(data, every=1):
