@@ -19,7 +19,7 @@ from benchmarks.workloads import blocks, volumes
 
 def compare(job, data, model, estimator, target, *, folds=12, differ=0.0, repeats=3):
     """Time the peer on its first `folds`, and check the share of guesses that `differ` there."""
-    n_runs = data.runs.max() + 1
+    n_runs = int(data.runs.max()) + 1
 
     def peer_guesses():
         guesses = []

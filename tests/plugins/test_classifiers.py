@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 import mvpa
+from mvpa.analysis.sphere_batches import declared_acts
 from mvpa_plugins.models import logreg, smlr
 from mvpa_plugins.models.backprop import Network
 from mvpa_plugins.models.logistic import Loss
@@ -246,3 +247,25 @@ def test_a_fit_that_stops_short_warns(make_subject, monkeypatch, name):
 def test_a_bad_setting_is_named(make_subject, name, setting, value):
     with pytest.raises(mvpa.InputError, match=setting):
         mvpa.cross_validate(make_subject(), mvpa.model(name, **{setting: value}))
+
+
+@pytest.mark.parametrize("length", [1, 9])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("gnb", {}), ("correlation", {}), ("correlation", {"match": "nearest"}), ("svm", {"C": 0.01})],
+)
+def test_spheres_of_raw_bold_give_the_plain_acts(name, settings, length):
+    rng, samples = np.random.default_rng(0), np.arange(96 * length)
+    inputs = (rng.uniform(800, 2000, (40, 1)) + 9 * rng.normal(size=(40, len(samples)))).astype(
+        "f4"
+    )
+    labels = np.array([rng.permutation(np.arange(96) % 8).repeat(length) for _ in "ab"], "i2")
+    splits = [(np.setdiff1d(samples, held), held) for held in np.split(samples, 12)[:3]]
+    model, members = mvpa.model(name, **settings), np.r_[:33, 30:40]
+    batch = mvpa.Batch(inputs, np.array([0, 33, 43]), members, splits, labels, None, 8)
+    for acts, own in zip(declared_acts(model, batch), np.split(members, [33]), strict=True):
+        sphere, codes = inputs[own].T, labels[1]
+        plain = [fit(name, sphere[a], codes[a], sphere[b], **settings)[0] for a, b in splits]
+        plain = np.concatenate(plain)
+        np.testing.assert_allclose(acts[1], plain, atol=1e-4 * np.ptp(plain))
+        np.testing.assert_array_equal(acts[1].argmax(axis=1), plain.argmax(axis=1))

@@ -91,3 +91,17 @@ def test_warm_started_folds_are_the_cold_ones(features, settings):
         pads = [model.train(inputs[a], np.eye(3)[codes[a]], **settings) for a, _ in splits]
         cold = [model.test(inputs[b], pad) for (_, b), pad in zip(splits, pads, strict=True)]
         np.testing.assert_allclose(acts, np.concatenate(cold), atol=1e-4)
+
+
+@pytest.mark.parametrize("features", [1, 3])
+def test_a_warm_start_tells_nothing_of_the_test_labels(features):
+    """Noise of 0s and 1s is full of exact ties, which a trace of the start could break."""
+    rng, spheres, samples = np.random.default_rng(0), 60, np.arange(24)
+    inputs = rng.integers(2, size=(spheres * features, 24)).astype(float)
+    splits = [(np.setdiff1d(samples, held), held) for held in np.split(samples, 12)]
+    labels, model = (samples % 2).astype(np.int16), mvpa.model("svm")
+    starts = features * np.arange(spheres + 1)
+    batch = mvpa.Batch(inputs, starts, np.arange(len(inputs)), splits, labels[None], None, 2)
+    for acts, sphere in zip(model.batch(batch), np.split(inputs, spheres), strict=True):
+        cold = [fit(sphere.T[a], labels[a], sphere.T[b])[0] for a, b in splits]
+        np.testing.assert_array_equal(acts[0].argmax(axis=1), np.concatenate(cold).argmax(axis=1))

@@ -42,16 +42,18 @@ def _costs(counts: Array, C: float, class_weight: str | None) -> Array:
     )
 
 
-def _train_linear(inputs: Samples, labels: Array, costs: Array) -> dict[str, Any]:
+def _train_linear(
+    inputs: Samples, labels: Array, costs: Array, precise: bool = False
+) -> dict[str, Any]:
     from mvpa_plugins.models._svm_dual import BETA, machine
     from mvpa_plugins.models._svm_pairs import fit_pair
     from mvpa_plugins.models._svm_tall import fit_tall_pair
 
     (n, p), sides = inputs.shape, _sides(tuple(costs > 0))
     most = int(np.sort(np.bincount(labels))[-2:].sum())
-    is_kernel = n <= 2 * p
+    is_kernel, precise = n <= 2 * p, precise or 2 * most > p
     if is_kernel:
-        data = inputs.gram(precise=2 * most > p)
+        data = inputs.gram(precise=precise)
     else:
         data = np.ascontiguousarray((np.asarray(inputs) - inputs.mean()).T)
     room, local = machine(most, p), np.empty((most if is_kernel else p, most))
@@ -67,13 +69,18 @@ def _train_linear(inputs: Samples, labels: Array, costs: Array) -> dict[str, Any
             offsets[pair], done = fit_pair(data, is_kernel, members, own, room, local)
         coefficients[members, pair] = room.state[BETA, : len(members)]
         converged &= done
-    pair_weights = inputs.combine(coefficients, precise=2 * most > p)
+    if is_kernel and not (precise or inputs.is_precise(wide=True)):
+        # The rounding of a float32 kernel reaches the decisions magnified by this much.
+        gain = data.diagonal().max() * np.linalg.norm(coefficients, axis=0).max()
+        if gain > 300:
+            return _train_linear(inputs, labels, costs, precise=True)
+    pair_weights = inputs.combine(coefficients, precise=precise)
     offsets -= inputs.mean_product(pair_weights)
     shares = sides / np.count_nonzero(costs)
     return {
         "pair_weights": pair_weights,
         "pair_intercept": offsets,
-        "weights": inputs.combine(coefficients @ shares, precise=2 * most > p),
+        "weights": inputs.combine(coefficients @ shares, precise=precise),
         "intercept": offsets @ shares,
         "converged": converged,
     }
@@ -109,6 +116,8 @@ def train(
 def _acts(decisions: Array, present: Array, break_ties: bool) -> Array:
     """Turn decisions, samples × pairs, into acts whose greatest is the class with most votes."""
     sides = _sides(tuple(present))
+    # As in libsvm, a decision of 0 is for the second class; rounding must have no say in that.
+    decisions = decisions - 1e-12
     margins = decisions @ sides
     if len(present) == 2 and present.all():
         return np.asarray(margins)
