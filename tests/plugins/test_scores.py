@@ -69,7 +69,7 @@ def test_cross_entropy_knows_what_the_acts_are(make_subject):
         chances = convert(np.concatenate([fold.acts for fold in results.iterations]))
         assert results.total_perf == pytest.approx(log_loss(codes, chances))
         assert results.chance == pytest.approx(np.log(3))
-    for model in ("ridge", SVC(decision_function_shape="ovo")):
+    for model in ("ridge", mvpa.model("adaboost", rounds=2), SVC(decision_function_shape="ovo")):
         with pytest.raises(mvpa.InputError, match="needs probabilities"):
             mvpa.cross_validate(subj, model, perfmet="cross_entropy")
 
