@@ -79,7 +79,7 @@ def bench_betas():
             paths, nibabel.four_to_three(nibabel.load(run).slicer[:]), strict=True
         ):
             nibabel.save(nibabel.Nifti1Image(volume.get_fdata(dtype="f4"), volume.affine), path)
-        peer, theirs = timed(lambda: NiftiMasker(mask).fit_transform(paths), 1)
+        peer, theirs = timed(lambda: NiftiMasker(mask, standardize=None).fit_transform(paths), 1)
         seconds, subj = timed(lambda: mvpa.load_subject(paths, mask=mask))
     agree(np.abs(subj.patterns["pattern"].data - theirs).max(), 0, 0)
     yield Row("Load and mask 300 betas of 64×64×40", "nilearn `NiftiMasker`", peer, seconds, 2)

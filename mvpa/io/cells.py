@@ -140,13 +140,16 @@ def _separator(top: list[str], known: Collection[str]) -> str:
     """Return a mark; or one space for any white space, or two for columns that are aligned."""
     if not top:
         return " "
-    named = {m: max(count_known(line.split(m), known) for line in top) for m in "\t;,|"}
+    named = {m: max(count_known(line.split(m), known) for line in top) for m in "\t;|,"}
     bare = [re.sub(r'"[^"]*"', "x", line) for line in top]
     # Titles come first, so the later lines say more.
     body = bare[len(bare) // 2 :]
     common = [mark for mark in named if 2 * sum(mark in line for line in body) > len(body)]
     if all(len(line.split()) > 1 and not re.search(r"(?<!\d),|,(?!\d)", line) for line in body):
         common = [mark for mark in common if mark != ","]
+    for words in (line.split() for line in top if not re.search("[\t;|,]", line)):
+        if 1 < len(words) <= len(top[-1].split()) and count_known(words, known) > len(words) / 2:
+            common = []
     mark = max(named, key=named.__getitem__) if max(named.values()) > 1 else [*common, " "][0]
 
     def even(pattern: str, lines: list[str]) -> bool:
