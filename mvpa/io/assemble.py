@@ -1,5 +1,6 @@
 """Match a study's tables to its images, and assemble all of the subject but its pattern."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +12,10 @@ from mvpa.io.confounds import check_censored, read_censor, read_confounds, stack
 from mvpa.io.designs import stack_labels, stack_regressors
 from mvpa.io.entities import entities
 from mvpa.io.event_files import RUN_COLUMNS, EventOptions, RunEvents, read_events
+from mvpa.io.label_files import read_labels
 from mvpa.io.matlab import Workspace, is_matlab
 from mvpa.io.paths import expand, is_path, pair, run_number
-from mvpa.io.sample_files import PerSample, read_labels, read_numbers
+from mvpa.io.sample_files import PerSample, read_numbers
 from mvpa.io.tables import is_frame, read_table
 from mvpa.io.timing import from_sidecar
 from mvpa.io.volumes import count_volumes
@@ -79,11 +81,7 @@ class Scans:
         """Read one file for all volumes or one for each run; return also each volume's row."""
         groups, notes = [np.arange(len(self.runs))], []
         if not _is_files(given):
-            values = np.asarray(given, object if what in ("labels", "runs") else None)
-            values = (
-                values.ravel() if values.ndim != 1 and values.size == len(self.runs) else values
-            )
-            parts, names = [PerSample(what, np.atleast_1d(values))], [str(self)]
+            parts, names = [PerSample(what, _array(given, what, len(self.runs)))], [str(self)]
         elif len(sources := expand(given, what)) == 1:
             parts, names = [reader(sources[0], len(self.runs))], [str(self)]
         else:
@@ -104,13 +102,34 @@ class Scans:
         return parts, np.argsort(np.concatenate(groups)), notes
 
 
+def _array(given: Any, what: str, n_samples: int) -> Array:
+    """Return values that were given outright, samples first. A list may hold each run's."""
+    kind = object if what in ("labels", "runs") else None
+    try:
+        if isinstance(given, list | tuple) and 0 < len(given) < n_samples:
+            pieces = [np.asarray(piece, kind) for piece in given]
+            if all(piece.ndim for piece in pieces) and sum(map(len, pieces)) == n_samples:
+                return np.concatenate(pieces)
+        values = np.atleast_1d(np.asarray(given, kind))
+    except ValueError:
+        raise InputError(
+            f"{what} must have one row, all alike, for each of {n_samples} volumes."
+        ) from None
+    if values.size == n_samples:
+        return values.ravel()
+    return values.T if values.ndim == 2 and len(values) != n_samples == values.shape[1] else values
+
+
 def _is_files(given: Any) -> bool:
     """Whether this names tables, as opposed to holding a value for each sample."""
     if isinstance(given, list | tuple) and given:
         first = given[0]
         if isinstance(first, str):
             distinct = len(set(map(str, given))) == len(given)
-            return distinct and Path(first).suffix.lower() in _SUFFIXES
+            return distinct and (
+                Path(first).suffix.lower() in _SUFFIXES
+                or (os.sep in first and os.path.lexists(first))
+            )
         return isinstance(first, Path) or is_frame(first)
     return is_path(given) or is_frame(given) or hasattr(given, "__next__")
 

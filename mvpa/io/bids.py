@@ -67,17 +67,17 @@ def load_bids(
     return _plan(options, **given).load()
 
 
-def check_bids(
+def plan_bids(
     root: str | os.PathLike[str], subject: str | int, task: str | None = None, **options: Any
-) -> Subject:
+) -> Plan:
     """Check a subject's files as `load_bids` does, without reading the images' voxels.
 
-    It takes the same arguments, and returns the subject without its pattern. Faults within the
-    voxels, such as an empty volume or a gzipped file cut short, show only on loading.
+    It takes the same arguments. The plan's `design` is the subject without its pattern, and its
+    `load()` reads that. Faults within the voxels, such as an empty volume or a gzipped file cut
+    short, show only then.
     """
     own = {name: options.pop(name, None) for name in load_bids.__kwdefaults__ or ()}
-    plan = _plan(options, root=root, subject=subject, task=task, **own)
-    return replace(plan.design, masks={"mask": plan.mask})
+    return _plan(options, root=root, subject=subject, task=task, **own)
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,7 @@ def key(name: object) -> str:
 
 def tidy(value: object) -> str:
     """Return a cell as trimmed text."""
-    text = (
-        value if isinstance(value, str) and value.isascii() else label_text(value).translate(_PLAIN)
-    )
-    return text.strip()
+    return label_text(value).translate(_PLAIN).strip()
 
 
 def count_known(row: Iterable[str], known: Collection[str]) -> int:
@@ -127,7 +124,7 @@ def read_cells(path: Path, known: Collection[str]) -> Cells:
 def _trimmed(rows: Iterable[tuple[int, list[str]]], separator: str, comments: str = "") -> Cells:
     cells = Cells([], [], separator, comments)
     for line, raw in rows:
-        row = [tidy(cell) for cell in raw]
+        row = list(map(str.strip if "".join(raw).isascii() else tidy, raw))
         while row and not row[-1]:
             row.pop()
         if row:

@@ -8,9 +8,10 @@ import numpy as np
 
 from mvpa.io.confounds import read_confounds, stack_confounds
 from mvpa.io.event_files import EventOptions, read_events
+from mvpa.io.label_files import label_texts, read_labels
 from mvpa.io.matlab import is_matlab
 from mvpa.io.paths import expand
-from mvpa.io.sample_files import PerSample, is_one_hot, label_texts, read_labels, read_numbers
+from mvpa.io.sample_files import PerSample, is_one_hot, read_numbers
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, listed, warn
 from mvpa.subject.events import Events, join_events

@@ -63,16 +63,23 @@ def read_events(
 ) -> tuple[list[RunEvents], list[str]]:
     """Return the events of each run that the sources describe, and the repairs made."""
     repairs: list[str] = []
+    runs = _read(given, options, n_runs, repairs)
+    return [_once(run, repairs) for run in runs], repairs
+
+
+def _read(
+    given: Any, options: EventOptions, n_runs: int | None, repairs: list[str]
+) -> list[RunEvents]:
     if isinstance(given, Events):
         last = int(given.runs.max(initial=0))
         values = np.unique(given.runs)
         runs = [
             _of_run(given, run) for run in (values if len(values) == n_runs else range(last + 1))
         ]
-        return runs, repairs
+        return runs
     if isinstance(given, PerRun):
         runs = [run for file in given for run in _from_table(file, options, repairs)]
-        return [replace(run, source=None) for run in runs], repairs
+        return [replace(run, source=None) for run in runs]
     if isinstance(given, Mapping):
         files = {str(name): expand(paths, f"events of {name!r}") for name, paths in given.items()}
     else:
@@ -80,13 +87,11 @@ def read_events(
         check_distinct([source for source in sources if isinstance(source, Path)], "events")
         if not all(map(is_timing, sources)):
             runs = [run for source in sources for run in _from_table(source, options, repairs)]
-            return runs, repairs
+            return runs
         files = names_from_files(sources)
     timed = condition_tables(files, options.format, options.duration is not None, n_runs)
     options = replace(options, trial_type=None)
-    return [
-        _run(table, source, places, options, repairs) for table, source, places in timed
-    ], repairs
+    return [_run(table, source, places, options, repairs) for table, source, places in timed]
 
 
 def _of_run(events: Events, run: int) -> RunEvents:
@@ -98,7 +103,7 @@ def _of_run(events: Events, run: int) -> RunEvents:
 def _from_table(source: Any, options: EventOptions, repairs: list[str]) -> list[RunEvents]:
     """Return a table's one run or, if it has a run column, its several."""
     if isinstance(source, Events):
-        return read_events(source, options)[0]
+        return _read(source, options, None, repairs)
     if is_matlab(source):
         table = spm_table(source, options.units)
     else:
@@ -172,7 +177,7 @@ def _run(
         np.array(names, str)[used],
         {name: values[used] for name, values in columns.items()},
     )
-    return _once(RunEvents(table.name, source, events, [places[row] for row in used]), repairs)
+    return RunEvents(table.name, source, events, [places[row] for row in used])
 
 
 def item_column(table: Table, items: str | bool | None) -> str | None:

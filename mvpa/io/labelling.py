@@ -11,7 +11,7 @@ from mvpa.subject.blocks import members, stretches
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, listed, repair, warn
 from mvpa.subject.events import Events, join_events
-from mvpa.subject.labels import as_categories, as_selector, one_hot
+from mvpa.subject.labels import as_categories, as_selector, label_text, one_hot
 from mvpa.subject.objects import Array, Selector, sealed
 from mvpa.subject.subject import Subject
 
@@ -45,7 +45,9 @@ def with_events(
         n_events += len(given.events)
     events = join_events(parts)
     _check_conditions(timed, events)
-    names = [*events.conditions.tolist(), *["rest" if rest is None else str(rest)] * 2]
+    names = events.conditions.tolist()
+    spelt = next((name for name in names if name.casefold() == "rest"), "rest")
+    names += [spelt if rest is None else label_text(rest)] * 2
     # The last two labels are those of contested volumes and of volumes without an event.
     shown = len(names) if (owners == _NO_EVENT).any() else len(events)
     kinds, mended = as_categories(names[:shown], rest, created, case_sensitive=case_sensitive)

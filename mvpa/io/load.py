@@ -181,8 +181,8 @@ def _mask(first: Any, options: Mapping[str, Any], created: Created, notes: list[
         notes += repairs
         source = as_mask(read_volume(image), Grid(image.shape[:3], image.affine), name)
         source = replace(source, created=record("mask", source=image))
-    if options["resample_mask"]:
-        source = resampled(as_mask(source, None, name), grid, name)
+    if options["resample_mask"] and isinstance(source, Mask):
+        source = resampled(source, grid, name)
     mask = as_mask(source, grid, name)
     made = f" made by {mask.created}" * mask.created.function.startswith(("load_mask", "mask_"))
     moved = ", once moved to the data's grid" * options["resample_mask"]
@@ -207,8 +207,9 @@ def _design(
         design = with_events(design, timed, created, **rules)
     if options["labels"] is not None:
         design = assemble.with_labels(design, scans, options["labels"], created, options)
+    keep_runs = has_runs or has_events or not np.array_equal(design.runs, scans.runs)
     if options["regressors"] is not None:
-        keep_runs = has_runs or has_events or not np.array_equal(design.runs, scans.runs)
+        scans = replace(scans, runs=design.runs)
         design = assemble.with_regressors(design, scans, options["regressors"], created, keep_runs)
     scans = replace(scans, runs=design.runs)
     if options["confounds"] is not None:

@@ -48,6 +48,8 @@ def load_mask(
     source = one_mask(source)
     name = file_name(source, "The mask")
     if isinstance(source, Mask):
+        if any(choice is not None for choice in (label, threshold, volume)):
+            raise InputError("A Mask has no labels or values to choose by. Give the atlas itself.")
         mask = source
     else:
         image = open_image(source, xform)

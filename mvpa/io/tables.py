@@ -173,7 +173,7 @@ def as_table(name: str, cells: Cells, known: Collection[str]) -> Table:
                 "in it? Separate the columns by tabs, and write n/a where a value is missing."
             )
         rows[place] = row + [""] * (width - len(row))
-    columns = [[row[i] for row in rows] for i in range(width)]
+    columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
     if not header:
         columns = [column for column in columns if any(column)]
     names = header or [str(i) for i in range(len(columns))]

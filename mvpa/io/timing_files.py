@@ -32,7 +32,7 @@ def is_timing(source: Any) -> bool:
         return False
     if source.name.endswith("events.tsv"):
         return False
-    rows = read_cells(source, ()).rows
+    rows = read_cells(source, ("onset", "duration")).rows
     if not rows:
         return source.suffix.lower() not in (".csv", ".tsv")
     headed = any("onset" in cell.lower() for row in rows if len(row) > 1 for cell in row)

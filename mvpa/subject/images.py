@@ -37,9 +37,6 @@ class Grid:
         return f"{shape} voxels of {sizes} mm ({axes}), the first at ({origin})"
 
 
-image_name = file_name
-
-
 def open_images(sources: Iterable[Any], xform: str | None = None) -> tuple[list[Any], list[str]]:
     """Return nibabel images without reading their voxels, and the repairs made to their places."""
     opened = [settle_xform(read_header(source), xform) for source in sources]

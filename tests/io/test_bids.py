@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mvpa
-from mvpa.io.bids import check_bids, describe_bids
+from mvpa.io.bids import describe_bids, plan_bids
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*hold the same data")
 
@@ -91,7 +91,7 @@ def test_listing_and_checking_read_no_voxels(root, monkeypatch):
         ("MNI", "T1w"),
     )
     assert contents.conditions == {"see": ("a", "b")}
-    assert check_bids(root, 1, space="MNI", shift=5).n_samples == 80
+    assert plan_bids(root, 1, space="MNI", shift=5).design.n_samples == 80
     (root / "task-see_events.tsv").unlink()
     with pytest.raises(mvpa.InputError, match=r"ses-post.*run-1.* has no events\.tsv"):
-        check_bids(root, 1, space="MNI", shift=5)
+        plan_bids(root, 1, space="MNI", shift=5)

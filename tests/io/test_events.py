@@ -226,3 +226,10 @@ def test_volumes_in_run_folders_or_one_file_of_several_runs(folder, labels_of):
     )
     assert "".join(labels_of(series)) == "".join(labels_of(whole)) == "a---b-"
     assert whole.events.runs.tolist() == [5, 7]
+
+
+def test_runs_of_one_table_may_share_their_timing(folder):
+    table = folder.events("0 2 a 1", "0 2 a 2", header="onset duration trial_type run")
+    images = [folder.image(f"{seed}.nii", folder.voxels(seed=seed)) for seed in (1, 2)]
+    subj = mvpa.load_subject(images, events=table, shift=0)
+    assert subj.events.runs.tolist() == [0, 1] and "duplicate" not in "".join(subj.history)

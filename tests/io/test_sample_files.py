@@ -240,3 +240,13 @@ def test_fmriprep_confounds_are_nilearns(data, folder, name):
     np.testing.assert_allclose(ours.data, theirs[list(ours.names)])
     np.testing.assert_array_equal(np.flatnonzero(subj.selectors["censored"].data == 0), kept)
     assert len(mvpa.load_confounds(table).names) == 6
+
+
+def test_arrays_may_come_run_by_run(folder, labels_of):
+    images = [folder.image(f"{n}.nii", folder.voxels(n)) for n in (2, 4)]
+    motion = np.random.default_rng(0).random((6, 3))
+    subj = mvpa.load_subject(
+        images, labels=[[*"ab"], [*"bbaa"]], confounds=[motion[:2], motion[2:]]
+    )
+    assert labels_of(subj) == [*"abbbaa"]
+    np.testing.assert_array_equal(subj.regressors["confounds"].data, motion)

@@ -43,6 +43,7 @@ def test_saved_maps(tmp_path):
     assert np.isnan(saved.get_fdata()[..., 0]).all()
 
 
+@pytest.mark.filterwarnings("ignore:This design allows few")
 def test_any_analysis_leaves_inputs_untouched_and_follows_its_seed():
     pattern, labels = np.random.default_rng(0).normal(size=(48, 9)), np.arange(48) // 3 % 2
     kept = pattern.copy()
