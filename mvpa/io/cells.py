@@ -158,8 +158,8 @@ def _separator(top: list[str], known: Collection[str]) -> str:
         return " " if even(r"\s+", tabbed) and (numeric or not even("\t", tabbed)) else mark
     spaced = [line for line in bare if "  " in line.strip()]
     if mark == " " and set(body) <= set(spaced) and even(r"\s{2,}", spaced):
-        words = (re.split(r"\s{2,}", line.strip()) for line in body)
-        glued = any(" " in w and any(map(is_number, w.split())) for row in words for w in row)
+        rows = (re.split(r"\s{2,}", line.strip()) for line in body)
+        glued = any(" " in w and any(map(is_number, w.split())) for row in rows for w in row)
         return " " if glued or even(r"\s+", spaced) else "  "
     return mark
 
