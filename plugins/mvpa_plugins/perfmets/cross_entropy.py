@@ -1,7 +1,8 @@
 """The mean of −log(the probability given to the true class), in nats, over all folds' samples.
 
 Acts must be probabilities or logits. A model declares which; otherwise the setting ``acts_are``
-must say, since shares of a vote look like probabilities too. Chance is the entropy of the tested classes.
+must say, since shares of a vote look like probabilities too. Chance is the entropy of the tested
+classes.
 """
 
 from typing import Any
