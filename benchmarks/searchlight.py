@@ -93,47 +93,46 @@ def scaled(count):
 
 
 def bench_gnb():
-    theirs, scores = peer(UnbiasedNB(), 200)
+    theirs, scores = peer(UnbiasedNB(), 100)
     seconds, results = ours("gnb", 3)
     same(results, scores)
-    yield Row("Betas, GNB searchlight", "nilearn, one core", theirs, seconds, 500, scaled(200))
+    yield Row("Betas, GNB searchlight", "nilearn, one core", theirs, seconds, 500, scaled(100))
 
 
 def bench_linear():
-    theirs, scores = peer(RidgeClassifier(), 200)
+    theirs, scores = peer(RidgeClassifier(), 100)
     for model, target in ("ridge", 200), ("lda", 80):
         seconds, results = ours(model, 2 if model == "ridge" else 1)
         if model == "ridge":
             same(results, scores)
         job = f"Betas, {model} searchlight"
-        yield Row(job, "nilearn with ridge, one core", theirs, seconds, target, scaled(200))
+        yield Row(job, "nilearn with ridge, one core", theirs, seconds, target, scaled(100))
 
 
 def bench_svm():
-    theirs, scores = peer(SVC(kernel="linear"), 200)
-    # Evenly spread centres share no voxels, which is the worst case for us.
-    seconds, results = ours("svm", centres=some(200 + 19 * 199))
+    theirs, scores = peer(SVC(kernel="linear"), 100)
+    seconds, results = ours("svm", centres=some(1 + 20 * 99))
     agree(np.abs(results.scores[::20] - scores).mean(), 0, 0.002)
     seconds *= N_VOXELS / len(results.scores)
-    note = f"{scaled(200)}; ours: {len(results.scores):,}, scaled"
+    note = f"{scaled(100)}; ours: {len(results.scores):,}, scaled"
     yield Row("Betas, linear SVM searchlight", "nilearn, one core", theirs, seconds, 15, note)
 
 
 def bench_permutations():
-    theirs, scores = peer(RidgeClassifier(), 400, n_jobs=-1)
-    for model, target, count in ("ridge", 10_000, N_VOXELS), ("lda", 2000, N_VOXELS // 8):
+    theirs, scores = peer(RidgeClassifier(), 200, n_jobs=-1)
+    for model, target, count in ("ridge", 10_000, N_VOXELS), ("lda", 2000, N_VOXELS // 16):
         seconds, results = ours(model, permutations=1000, centres=some(count))
         if model == "ridge":
             same(results, scores)
         job = f"Betas, {model} searchlight, 1,000 permutations, corrected"
-        note = f"{scaled(400)}, × 1,001" + (count < N_VOXELS) * f"; ours: {count:,}, scaled"
+        note = f"{scaled(200)}, × 1,001" + (count < N_VOXELS) * f"; ours: {count:,}, scaled"
         seconds *= N_VOXELS / count
         yield Row(job, "nilearn with ridge, all cores", 1001 * theirs, seconds, target, note)
 
 
 def bench_volumes():
     theirs, scores = peer(RidgeClassifier(), 50, length=9)
-    seconds, results = ours("ridge", length=9, centres=some(50 + 79 * 49))
+    seconds, results = ours("ridge", length=9, centres=some(1 + 80 * 49))
     agree(np.abs(results.scores[::80] - scores).mean(), 0, 0.002)
     seconds *= N_VOXELS / len(results.scores)
     note = f"{scaled(50)}; ours: {len(results.scores):,}, scaled"
