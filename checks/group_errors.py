@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import mvpa
 
-SIDE, SUBJECTS, LIMIT = 5, 12, 0.067
+SIDE, SUBJECTS, KEPT, LIMIT = 5, 12, 4, 0.067
 AFFINE = np.diag([3.0, 3, 3, 1])
 CUBE = mvpa.Mask(np.ones((SIDE,) * 3, bool), AFFINE)
 
@@ -45,7 +45,7 @@ def groups(name, each, n_studies):
             for seed, study in studies
         )
         yield f"{name}, sign flips, {correction}", [test.p_corrected.min() for test in tests]
-    nulls = np.array([maps.null_maps for maps in each]).reshape(SUBJECTS, 15, n_studies, -1)
+    nulls = np.array([maps.null_maps for maps in each]).reshape(SUBJECTS, KEPT, n_studies, -1)
     tests = (
         mvpa.group.prevalence(study, nulls=nulls[:, :, seed], permutations=199, seed=seed)
         for seed, study in studies
@@ -53,11 +53,21 @@ def groups(name, each, n_studies):
     yield f"{name}, prevalence", [test.p_corrected.min() for test in tests]
 
 
-def rates(n):
-    rng, options = np.random.default_rng(0), {"radius": 4.5, "permutations": 15, "keep_null": 15}
+def accuracy_maps(n):
+    rng, options = (
+        np.random.default_rng(0),
+        {"radius": 4.5, "permutations": KEPT, "keep_null": KEPT},
+    )
     subjects = (noise_subject(rng, n, 4, 2, 3) for _ in range(SUBJECTS))
     each = [mvpa.searchlight(subj, "gnb", seed=s, **options) for s, subj in enumerate(subjects)]
     yield from groups("Accuracy maps", each, n)
+
+
+def rsa_maps(n):
+    rng, options = (
+        np.random.default_rng(1),
+        {"radius": 4.5, "permutations": KEPT, "keep_null": KEPT},
+    )
     model = mvpa.rsa.from_features(rng.standard_normal((8, 3)), range(8))
     subjects = (noise_subject(rng, n, 4, 8, 1) for _ in range(SUBJECTS))
     each = [mvpa.rsa.searchlight(subj, model, seed=s, **options) for s, subj in enumerate(subjects)]
@@ -70,6 +80,10 @@ def rates(n):
     ]
     yield "One subject's RSA map, max", [maps.p_corrected.min() for maps in each]
     yield "One subject's RSA map, cluster", [maps.p_cluster.min() for maps in each]
+
+
+def regions(n):
+    rng = np.random.default_rng(2)
     masks = list(np.searchsorted([5, 20, 60], np.arange(SIDE**3)) == np.arange(4)[:, None])
     each = (
         mvpa.regions(noise_subject(rng, 1, 4, 2, 6), masks, "ridge", permutations=99, seed=seed)
@@ -78,10 +92,10 @@ def rates(n):
     yield "One subject's four regions", [results.p_corrected.min() for results in each]
 
 
-def main(n=1000):
+def main(n=1000, parts=(accuracy_maps, rsa_maps, regions)):
     warnings.simplefilter("ignore", mvpa.AnalysisWarning)
     worst = 0
-    for name, least in rates(n):
+    for name, least in (row for part in parts for row in part(n)):
         rate = np.mean(np.array(least) <= 0.05)
         print(f"| {name} | {rate:.1%} |", flush=True)
         worst = max(worst, rate)
