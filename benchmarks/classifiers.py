@@ -46,6 +46,7 @@ def compare(job, data, model, estimator, target, *, folds=12, differ=0.0, repeat
 
 
 def bench_svm():
+    # The peer's default tolerance can turn a near tie.
     peer = SVC(kernel="linear")
     yield compare("Volumes, linear SVM", volumes(), "svm", peer, 200, folds=1, differ=0.015)
 
