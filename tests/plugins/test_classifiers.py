@@ -269,3 +269,10 @@ def test_spheres_of_raw_bold_give_the_plain_acts(name, settings, length):
         plain = np.concatenate(plain)
         np.testing.assert_allclose(acts[1], plain, atol=1e-4 * np.ptp(plain))
         np.testing.assert_array_equal(acts[1].argmax(axis=1), plain.argmax(axis=1))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_adaboost_gives_a_tied_side_to_the_first_class(seed):
+    labels = np.random.default_rng(seed).permutation(np.arange(303) % 3)
+    inputs = (labels == 2).astype(float)[:, None]
+    assert fit("adaboost", inputs, labels, inputs, rounds=1)[1]["guesses"].tolist() == [[0, 2]]

@@ -57,7 +57,9 @@ def train(
         low, high = np.sort(values)[rank : rank + 2]
         threshold = min(low / 2 + high / 2, np.nextafter(high, low))
         above = values > threshold
-        guess = np.array([(weights * side) @ targets for side in (~above, above)]).argmax(axis=1)
+        sides = np.array([(weights * side) @ targets for side in (~above, above)])
+        # Of classes that weigh the same but for rounding, the first is guessed.
+        guess = (sides >= (1 - 1e-12) * sides.max(axis=1, keepdims=True)).argmax(axis=1)
         wrong = guess[above.astype(int)] != labels
         error = weights @ wrong / weights.sum()
         if error > 1 - 1 / k - 1e-12:
