@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from functools import cache, partial
+from functools import partial
 
 import nibabel
 import numpy as np
@@ -13,10 +13,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import mvpa
+from benchmarks.brains import N_VOXELS, brain, some, study
 from benchmarks.harness import Row, agree, peak_megabytes, timed
-from benchmarks.workloads import blocks
 
-RADIUS, N_VOXELS = 9.0, 40_080
+RADIUS = 9.0
 
 
 class UnbiasedNB(GaussianNB):
@@ -26,26 +26,6 @@ class UnbiasedNB(GaussianNB):
         super().fit(X, y)
         self.var_ *= (self.class_count_ / (self.class_count_ - 1))[:, None]
         return self
-
-
-@cache
-def brain():
-    """An ellipsoid of 40,080 voxels of 3 mm."""
-    places = np.indices((46, 56, 42)).reshape(3, -1).T - np.array([22.4, 27.3, 20.6])
-    nearest = np.argsort(np.linalg.norm(places / [21, 26, 19], axis=1))[:N_VOXELS]
-    inside = np.isin(np.arange(len(places)), nearest).reshape(46, 56, 42)
-    return mvpa.Mask(inside, np.diag([3.0, 3, 3, 1]))
-
-
-@cache
-def study(length=1):
-    """96 betas, or with blocks of 9, 864 volumes: 8 classes, 12 runs."""
-    return blocks(12, 8, length, N_VOXELS, signal=0.5)
-
-
-def some(count):
-    """Centres spread evenly through the brain."""
-    return np.isin(np.arange(N_VOXELS), np.linspace(0, N_VOXELS - 1, count).astype(int))
 
 
 def ours(model, repeats=1, length=1, **options):
@@ -148,7 +128,7 @@ def bench_growth():
 
 
 def bench_memory():
-    setup = "import mvpa; from benchmarks.searchlight import brain, some, study\n"
+    setup = "import mvpa; from benchmarks.brains import brain, some, study\n"
     jobs = (
         ("Betas, ridge", 1, "'ridge', permutations=300, cluster_alpha=0.01"),
         ("Volumes, LDA", 9, "'lda', permutations=1000, centres=some(200), n_jobs=8"),

@@ -10,7 +10,7 @@ from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array, Mask
 
 #: Whole maps that wait for their clusters take about this many bytes at most.
-WAITING_BYTES = 96 * 2**20
+WAITING_BYTES = 64 * 2**20
 #: The scrambles, beyond those of the test, that set the cluster-forming score.
 THRESHOLD_SCRAMBLES = 16
 

@@ -54,8 +54,9 @@ def _basis(batch: mvpa.Batch) -> _Basis:
     n_groups = int(starts.sum())
     if n_scrambles * k > n_groups:
         groups = (np.cumsum(starts) - 1).astype(np.uint32)[:, None]
-        mixing = batch.targets[:, starts].swapaxes(1, 2).reshape(-1, n_groups).astype(np.float64)
         classes = None if labels is None else np.ascontiguousarray(labels[:, starts])
+        targets = stacked[:, starts] if classes is None else np.eye(k)[classes]
+        mixing = targets.swapaxes(1, 2).reshape(-1, n_groups).astype(np.float64)
         return _Basis(groups, np.ones((n, 1)), n_groups, classes, mixing)
     size = n_scrambles * k
     if labels is None:
