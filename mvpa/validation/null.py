@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mvpa.plugin.samples import Samples
 from mvpa.plugin.source import Source
+from mvpa.runtime.backends import backend_chosen, elsewhere
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import SMALL, SPARE_BYTES, in_threads, workers_within_memory
 from mvpa.subject.blocks import combine
@@ -26,6 +28,8 @@ from mvpa.validation.tuning import Tuner
 BATCH_BYTES = 64 * 2**20
 #: With this many target values, batches of voxels keep the workers busy within one fold.
 _MANY_TARGETS = 2**22
+#: Each task for another process carries the data, so it holds several scrambles.
+_LEAST_SENT, _MOST_TASKS = 8, 128
 
 
 def fold_workers(problem: Problem, extra_bytes: int = 0) -> int:
@@ -74,6 +78,30 @@ def scrambled_scores(
     tuner: Tuner, source: Source, scrambles: Scrambles, permutations: int
 ) -> Iterator[list[Scores]]:
     """Yield every perfmet's scores for the true regressors, and then for each scramble."""
+    if tuner.problem.n_jobs != 1 and backend_chosen():
+        scores = _on_backend(tuner, scrambles, permutations)
+    else:
+        scores = _in_this_process(tuner, source, scrambles, range(permutations + 1))
+    return progress(scores, permutations + 1, "Permutations")
+
+
+def _on_backend(tuner: Tuner, scrambles: Scrambles, permutations: int) -> Iterator[list[Scores]]:
+    """Send ranges of scrambles out, with the analysed data but no other pattern."""
+    problem = tuner.problem
+    subject = replace(problem.subject, patterns={})
+    alone = replace(tuner, problem=replace(problem, subject=subject, n_jobs=1), n_jobs=1)
+    ranges = batches(permutations, max(_LEAST_SENT, permutations // _MOST_TASKS))
+    for scores in elsewhere(partial(_score_range, alone, scrambles), ranges, problem.n_jobs):
+        yield from scores
+
+
+def _score_range(tuner: Tuner, scrambles: Scrambles, numbers: range) -> list[list[Scores]]:
+    return list(_in_this_process(tuner, tuner.problem.source(), scrambles, numbers))
+
+
+def _in_this_process(
+    tuner: Tuner, source: Source, scrambles: Scrambles, numbers: range
+) -> Iterator[list[Scores]]:
     problem, (tuner, workers) = tuner.problem, share_workers(tuner)
 
     def score(number: int) -> list[Scores]:
@@ -86,12 +114,8 @@ def scrambled_scores(
         at_once = not tuner.tunes and leave_out.suits(problem, source)
         reuses = tuner.takes_batches and not at_once and not problem.pipeline.needs_context
     if reuses:
-        scores = _fold_by_fold(tuner, source, scrambles, permutations, workers)
-    elif tuner.n_jobs != 1:
-        scores = map(score, range(permutations + 1))
-    else:
-        scores = in_threads(score, range(permutations + 1), workers)
-    return progress(scores, permutations + 1, "Permutations")
+        return _fold_by_fold(tuner, source, scrambles, numbers, workers)
+    return map(score, numbers) if tuner.n_jobs != 1 else in_threads(score, numbers, workers)
 
 
 def analyse(tuner: Tuner, source: Source, targets: Array) -> list[float]:
@@ -128,7 +152,7 @@ def _reordering(cells: Array, kinds: Array) -> Array | None:
 
 
 def _fold_by_fold(
-    tuner: Tuner, source: Source, scrambles: Scrambles, permutations: int, workers: int
+    tuner: Tuner, source: Source, scrambles: Scrambles, numbers: range, workers: int
 ) -> Iterator[list[Scores]]:
     """Run many scrambles in each fold, so that they share whatever ignores the targets.
 
@@ -158,10 +182,10 @@ def _fold_by_fold(
             parts.append(fold.parts)
         return parts
 
-    for numbers in batches(permutations, min(250, BATCH_BYTES // (part_bytes + true.nbytes))):
+    for part in batches(len(numbers) - 1, min(250, BATCH_BYTES // (part_bytes + true.nbytes))):
         drawn = [
             (r, fingerprints(np.concatenate([true, r])) if encodes else r)
-            for r in scrambles.each(numbers)
+            for r in scrambles.each(numbers[part.start : part.stop])
         ]
         folds = list(in_threads(run, [(drawn, number) for number in range(n_folds)], workers))
         yield from (totals(problem, list(parts)) for parts in zip(*folds, strict=True))
