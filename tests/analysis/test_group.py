@@ -68,8 +68,8 @@ def test_cluster_p_equals_a_plain_loop(volumes, sides):
     maxima = np.array([masses(s).max() for s in itertools.product((1, -1), repeat=6)])
     wanted = (maxima[:, None] >= masses([1] * 6).ravel() - 1e-9).mean(axis=0)
     ours = group.sign_flip(
-        images(volumes[:6]),
-        chance=0.5,
+        images(effects),
+        chance=0,
         correction="cluster",
         cluster_alpha=0.02,
         alternative="better" if len(sides) == 1 else "two-sided",

@@ -120,6 +120,8 @@ class SignFlipResults(GroupResults):
         Under TFCE, the enhanced t.
     null : array, permutations
         The greatest t, cluster mass or TFCE of each flip.
+    skew : float
+        The negative skew of the scores that `p_corrected` allows for; 0 for none.
     exact : bool
         Whether every possible flip was made.
     smallest_p : float
@@ -136,6 +138,7 @@ class SignFlipResults(GroupResults):
     clusters: Array | None
     tfce: Array | None
     null: Array
+    skew: float
     exact: bool
     smallest_p: float
     correction: str

@@ -89,7 +89,12 @@ def sign_flip(
     way = 1 if group.greater_is_better else -1
     effects = _unit_effects(way * (group.scores - baseline), baseline)
     cosines = effects.sum(axis=0)
-    t = _t(cosines, n)
+    skew = 0.0
+    if group.mask is not None and minus is None and baseline.any() and not two_sided:
+        skew = _harmful_skew(effects)
+    # The first term of the Cornish–Fisher expansion takes out what skew adds to the upper tail.
+    fair = cosines + skew * cosines.clip(min=0) ** 2 / 3
+    t = _t(fair, n)
 
     sides, found, enhanced = (1, -1)[: 1 + two_sided], None, None
     peaks: Callable[[Array], Array] | None = None
@@ -102,13 +107,14 @@ def sign_flip(
         else:
             enhanced, peaks = _by_tfce(t, sides, neighbours)
     observed = np.abs(cosines) if two_sided else cosines
+    tested = observed if two_sided else fair
     counts, null = _flip(effects, signs, observed, two_sided, peaks, n_jobs)
     if found is not None:
         p_corrected = corrections.cluster_p(*found, null, 10 * ROUNDING)
     elif enhanced is not None:
         p_corrected = corrections.max_statistic_p(enhanced, null, 10 * ROUNDING)
     else:
-        p_corrected, null = corrections.max_statistic_p(observed - ROUNDING, null), _t(null, n)
+        p_corrected, null = corrections.max_statistic_p(tested - ROUNDING, null), _t(null, n)
 
     p = (1 + counts) / (1 + len(signs))
     smallest_p, warnings = max(1 / (1 + len(signs)), len(sides) * 0.5**n), group.warnings
@@ -128,7 +134,8 @@ def sign_flip(
     )
     return SignFlipResults(
         chance=float(baseline.mean()) if minus is None else 0.0,
-        t=way * t,
+        t=way * _t(cosines, n),
+        skew=skew,
         p=p,
         p_corrected=p_corrected,
         p_fdr=corrections.fdr(p),
@@ -160,6 +167,21 @@ def _unit_effects(effects: Array, baseline: Array) -> Array:
     effects = np.where(np.abs(effects) > ROUNDING * np.abs(baseline), effects, 0)
     lengths = np.linalg.norm(effects, axis=0) * np.sqrt(len(effects))
     return np.asarray(effects / np.where(lengths > 0, lengths, 1))
+
+
+def _harmful_skew(effects: Array) -> float:
+    """Return the skew of scores across subjects, pooled over voxels, if it is negative.
+
+    Accuracies of noise have a longer tail below chance than above. Flips assume symmetry, and so
+    understate the greatest t of a map. Skew beyond -0.3 comes from effects near the ceiling.
+    """
+    n, centred = len(effects), effects - effects.mean(axis=0)
+    variances = (centred**2).sum(axis=0) / (n - 1)
+    varied = variances > 1e-12
+    if n < 3 or not varied.any():
+        return 0.0
+    thirds = (centred**3).sum(axis=0)[varied] * n / ((n - 1) * (n - 2))
+    return float(np.clip(np.mean(thirds / variances[varied] ** 1.5), -0.3, 0))
 
 
 def _t(cosines: Array, n: int) -> Array:
