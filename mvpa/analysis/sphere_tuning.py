@@ -12,8 +12,9 @@ from mvpa.plugin.declarations import Batch
 from mvpa.plugin.samples import Samples
 from mvpa.plugin.source import Source
 from mvpa.subject.objects import Array
+from mvpa.validation.candidates import Grid
 from mvpa.validation.scoring import merit
-from mvpa.validation.tuning import Grid, Tuner
+from mvpa.validation.tuning import Tuner
 
 
 def can_tune(tuner: Tuner) -> bool:
