@@ -1,0 +1,361 @@
+"""Write a methods paragraph from the record of what was run."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+import mvpa
+from mvpa.analysis import template_comparison
+from mvpa.analysis.controls import Controls
+from mvpa.analysis.encoding.banded import BandedResults
+from mvpa.analysis.encoding.comparison import SpaceComparison
+from mvpa.analysis.group.results import BootstrapResults, PrevalenceResults, SignFlipResults
+from mvpa.analysis.importance import ImportanceMap
+from mvpa.analysis.regions import RegionResults
+from mvpa.analysis.rsa.compare import Comparison
+from mvpa.analysis.rsa.matrix import RDM
+from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.prepare.event_locked import EventLocked
+from mvpa.validation.fit import Fitted
+from mvpa.validation.results import Results
+from mvpa.view.maps import is_paired
+from mvpa.view.page.preparation import Arguments, call_in, preparation
+from mvpa.view.page.verdicts import peeked
+from mvpa.view.phrases import capital, counted, joined, measure, number, span
+
+_PLUGINS = {
+    "adaboost": "AdaBoost",
+    "anova": "voxel selection by ANOVA",
+    "backprop": "a neural network with one hidden layer",
+    "banded_ridge": "banded ridge regression",
+    "confounds": "confound regression",
+    "correlation": "a correlation classifier",
+    "glm": "a generalised linear model",
+    "gnb": "Gaussian naive Bayes",
+    "lasso": "the lasso",
+    "lda": "linear discriminant analysis",
+    "logreg": "logistic regression",
+    "pca": "principal component analysis",
+    "ridge": "ridge regression",
+    "searchlight": "voxel selection by searchlight",
+    "smlr": "sparse multinomial logistic regression",
+    "stability": "voxel selection by stability",
+    "svm": "a support vector machine",
+    "xcorr": "voxel selection by correlation",
+    "zscore": "z-scoring",
+}
+_CONTROLS = {
+    "mean alone": "the mean over voxels",
+    "motion alone": "the confounds (those of head motion, where so named)",
+    "time alone": "cosines of the time within the run",
+}
+_DEFAULT_FOLDS = "the toolbox's default folds, which hold out whole runs or whole stimuli"
+
+
+def methods(result: Any) -> str:
+    """Return a paragraph that says only what a result's own record shows."""
+    own = getattr(result, "created", None)
+    covered = ("cross_validate", "apply_folds", "rsa.rdm", own.function if own else "")
+    said = [*preparation(getattr(result, "history", ()), covered), *_analysis(result)]
+    if peeked(result):
+        said.append("Test data were allowed to inform the analysis, which inflates its scores.")
+    if not any(said):
+        return ""
+    return " ".join(filter(None, [*said, f"Analyses used the mvpa toolbox {mvpa.__version__}."]))
+
+
+def _arguments(result: Any, function: str) -> Arguments | None:
+    """Return the arguments of the last such call in a result's history."""
+    calls = [call for call in map(call_in, result.history) if call and call.function == function]
+    return calls[-1].arguments if calls else None
+
+
+def _stage(text: str) -> str:
+    name, bracket, settings = text.partition("(")
+    if name not in _PLUGINS:
+        return text
+    settings = settings.replace("=Tune()", " tuned")
+    settings = settings.replace("=Tune(per_output=True)", " tuned for each output")
+    settings = settings.replace("=Tune(", " tuned over (").replace("=", " = ")
+    return f"{_PLUGINS[name]} {bracket}{settings}".strip()
+
+
+def _model(text: str, where: str = "on each fold's training samples alone") -> list[str]:
+    *steps, model = map(_stage, text.split(" → "))
+    after = f", after {', then '.join(steps)}" if steps else ""
+    return [
+        f"The model was {model}{after}, {'all ' * bool(steps)}fitted {where}.",
+        "Tuning was by cross-validation within the training samples." * ("Tune(" in text),
+    ]
+
+
+def _folds(result: Any, given: Arguments, n: int | None = None) -> str:
+    """Say how the folds were made."""
+    lines = [line for line in result.history if line.startswith("Folds: ")]
+    if lines:
+        return f"Cross-validation used {lines[-1].removeprefix('Folds: ')}"
+    folds = given.get("folds")
+    if folds is None:
+        how = _DEFAULT_FOLDS
+    elif str(folds).startswith(("<", "[")):
+        how = "folds that were specified sample by sample"
+    else:
+        how = f"folds made by {folds}"
+    return f"Cross-validation used {how}{f' ({n:,} folds)' if n else ''}."
+
+
+def _task(direction: str, conditions: tuple[str, ...], voxels: str) -> str:
+    named = "" if conditions[:1] == ("0",) else f" ({joined(conditions)})"
+    if direction == "encode":
+        return f"The responses of {voxels} were predicted from {counted(len(conditions), 'regressor')}{named}."
+    return f"{capital(counted(len(conditions), 'condition'))}{named} {'was' if len(conditions) == 1 else 'were'} decoded from {voxels}."
+
+
+def _scored(perfmets: Any, chance: float | None) -> str:
+    first, *others = map(measure, perfmets)
+    level = "" if chance is None else f" (chance {number(chance)})"
+    also = f", and also by {joined(others)}" if others else ""
+    return f"Held-out predictions were scored by {first}{level}{also}."
+
+
+def _permuted(n: int | None, scrambled: str | None, what: str = "whole analysis") -> str:
+    if n is None:
+        return "No permutation test was run."
+    return (
+        f"The {what} was repeated for {counted(n, 'permutation')}, in which {scrambled}; the "
+        "one-sided p is (1 + the number that scored at least as well) / (1 + their number)."
+    )
+
+
+def _cross_validated(results: Results, voxels: str | None = None) -> list[str]:
+    folds = results.iterations
+    if voxels is None:
+        voxels = "the features" if results.mask is None else counted(results.mask.n_voxels, "voxel")
+    given = _arguments(results, "cross_validate") or results.created.arguments
+    applied = results.created.function == "apply_folds"
+    return [
+        _task(results.direction, results.conditions, voxels),
+        *_model(results.model),
+        _folds(results, given, len(folds)),
+        f"The trained models were then applied to other data, by {results.created}." * applied,
+        f"A fold trained on {span([len(fold.train_idx) for fold in folds])} samples and tested "
+        f"{span([len(fold.test_idx) for fold in folds])}.",
+        _scored(results.total_perfs, results.chance),
+        _permuted(None if results.null is None else len(results.null), results.scrambled),
+    ]
+
+
+@singledispatch
+def _analysis(result: Any) -> list[str]:
+    return [f"The result was made by {result.created}."] if hasattr(result, "created") else []
+
+
+@_analysis.register
+def _(results: Results) -> list[str]:
+    each = "Each voxel was also tested against the best voxel of each permutation, which controls the family-wise error."
+    return [*_cross_validated(results), each * (results.output_p_corrected is not None)]
+
+
+@_analysis.register
+def _(banded: BandedResults) -> list[str]:
+    return [
+        *_analysis(banded.results),
+        f"The feature spaces {joined(banded.shares)} each had a penalty of their own, and the "
+        "held-out R² was split between them (Dupré la Tour et al., 2022).",
+    ]
+
+
+@_analysis.register
+def _(controls: Controls) -> list[str]:
+    each = [
+        f"{_CONTROLS.get(name, name)}, with {_stage(r.model)}"
+        for name, r in controls.others.items()
+    ]
+    said = f"As controls, the same folds and test were applied to {'; to '.join(each)}."
+    return [*_analysis(controls.results), said * bool(each)]
+
+
+@_analysis.register
+def _(results: RegionResults) -> list[str]:
+    where = (
+        f"each of {counted(len(results.names), 'region')} ({joined(results.names)}; "
+        f"{span(results.n_voxels)} voxels)"
+    )
+    corrected = (
+        "All regions shared the permutations, and the family-wise error over regions was "
+        "controlled by the maximum of their standardised scores."
+    )
+    return [
+        *_cross_validated(results[results.names[0]], where),
+        corrected * (results.p is not None),
+    ]
+
+
+@_analysis.register
+def _(results: SearchlightResults) -> list[str]:
+    given, n = (
+        results.created.arguments,
+        None if results.null_best is None else len(results.null_best),
+    )
+    spheres = (
+        f"a sphere of radius {results.radius:g} mm ({span(results.sizes)} voxels) about each of "
+        f"{counted(len(results.scores), 'voxel')}"
+    )
+    if results.direction == "rsa":
+        said = [
+            f"In {spheres}, the {given['metric']} dissimilarities of {len(results.conditions)} "
+            f"conditions were compared with the model '{given['model']}' by "
+            f"{measure(results.perfmet)}."
+        ]
+    else:
+        said = [
+            _task(results.direction, results.conditions, spheres),
+            *_model(results.model),
+            _folds(results, given),
+            _scored([results.perfmet, *results.other_scores], results.chance),
+        ]
+    said.append(_permuted(n, results.scrambled, "whole searchlight"))
+    if n:
+        said.append("The family-wise error was controlled by the best score of each permuted map.")
+    if results.cluster_score is not None:
+        said.append(
+            f"Clusters of centres that share a face were also formed at p < "
+            f"{given.get('cluster_alpha')} (a score of {number(results.cluster_score)}), and "
+            "their mass was tested against the greatest of each permuted map."
+        )
+    return said
+
+
+def _tests(results: Any) -> str:
+    n = results.subject_scores.shape[1]
+    if results.mask is not None:
+        return f" at each of the {counted(n, 'voxel')} that all shared"
+    return f" for each of {joined(results.names or [f'{n} tests'])}" * (n > 1)
+
+
+@_analysis.register
+def _(results: SignFlipResults) -> list[str]:
+    what = f"{'paired difference in ' * is_paired(results)}{measure(results.perfmet)}"
+    flips = f"{len(results.null) + 1:,} {'possible' if results.exact else 'sampled'} sign flips"
+    statistic = {
+        "max": "t",
+        "tfce": "threshold-free cluster enhancement of t",
+        "cluster": "mass among clusters of voxels that share a face, formed at "
+        f"p < {results.created.arguments.get('cluster_alpha')}",
+    }[results.correction]
+    sides = "two-sided" if results.alternative == "two-sided" else "one-sided"
+    return [
+        f"The {what} of {counted(results.n_subjects, 'subject')} was tested against "
+        f"{number(results.chance)}{_tests(results)}, by a {sides} permutation test of Student's t "
+        f"with {'all ' * results.exact}{flips}.",
+        f"The family-wise error was controlled by each flip's greatest {statistic}."
+        * (results.p.size > 1),
+    ]
+
+
+@_analysis.register
+def _(results: PrevalenceResults) -> list[str]:
+    return [
+        f"The prevalence of the effect was inferred from the {measure(results.perfmet)} of "
+        f"{counted(results.n_subjects, 'subject')}{_tests(results)}, by the minimum statistic "
+        f"(Allefeld et al., 2016), with at most {results.created.arguments['permutations']:,} "
+        f"combinations of the subjects' own permutations, at a family-wise level of {results.alpha:g}."
+    ]
+
+
+@_analysis.register
+def _(results: BootstrapResults) -> list[str]:
+    what = f"{'paired difference in ' * is_paired(results)}{measure(results.perfmet)}"
+    n = results.created.arguments.get("resamples")
+    return [
+        f"The mean {what} of {counted(results.n_subjects, 'subject')} was given a "
+        f"{100 * results.confidence:g}% percentile bootstrap interval{_tests(results)}"
+        f"{f', from {n:,} resamples of the subjects' if n else ''}, without correction."
+    ]
+
+
+def _estimated(result: Any) -> str:
+    if (given := _arguments(result, "rsa.rdm")) is None:
+        return ""
+    own = {k: v for k, v in given.items() if k in ("noise", "across_runs", "by") and v}
+    settings = f" ({', '.join(f'{k} = {v}' for k, v in own.items())})" * bool(own)
+    return (
+        f"The dissimilarity of each pair of {counted(len(result.conditions), 'condition')} was "
+        f"their {given['metric']} distance{settings}."
+    )
+
+
+@_analysis.register
+def _(rdm: RDM) -> list[str]:
+    return [_estimated(rdm) or f"The RDM was made by {rdm.created}." * bool(rdm.created.arguments)]
+
+
+@_analysis.register
+def _(results: Comparison) -> list[str]:
+    n = None if results.null is None else len(results.null)
+    return [
+        _estimated(results),
+        f"The RDM was compared with {counted(len(results.names), 'model')} "
+        f"({joined(results.names)}) by {measure(results.perfmet)}.",
+        _permuted(n, results.scrambled, "comparison"),
+        "The family-wise error over models was controlled." * bool(n and len(results.names) > 1),
+    ]
+
+
+@_analysis.register
+def _(results: SpaceComparison) -> list[str]:
+    given, n = results.created.arguments, results.table.subject.nunique()
+    return [
+        f"In {counted(n, 'subject')}, each voxel was predicted from each feature space "
+        f"({joined(results.families)}) alone, on the same folds, and scored by held-out R².",
+        *_model(str(given.get("model") or "ridge(alpha=Tune(per_output=True))")),
+        _folds(results, given),
+        "Families of spaces were compared by two-sided paired sign-flip tests over subjects, "
+        "adjusted for the false discovery rate; 95% intervals are from 1,000 resamples of the "
+        "subjects." * (n > 1 and len(results.tests) > 0),
+    ]
+
+
+@_analysis.register
+def _(results: template_comparison.Comparison) -> list[str]:
+    stimuli, regions = results.responses.shape
+    folds = len(next(iter(results.training_errors.values())))
+    return [
+        f"{counted(len(results.scores), 'model')} ({joined(results.scores)}) were fitted to the "
+        f"responses of {counted(regions, 'region')} to {stimuli:,} stimuli, and scored by R² about "
+        f"zero in {counted(folds, 'fold')} of cross-validation.",
+        "Noise ceilings were simulated from the responses' standard errors."
+        * (results.ceilings is not None),
+    ]
+
+
+@_analysis.register
+def _(maps: ImportanceMap) -> list[str]:
+    given = _arguments(maps, "cross_validate") or {}
+    what = {
+        "patterns": "activation patterns (Haufe et al., 2014)",
+        "weights": "weights",
+        "activity": "weights, times each condition's mean activity,",
+        "positive_activity": "positive weights, times each condition's positive mean activity,",
+    }[maps.kind]
+    what = "weights" if given.get("direction") == "encode" else what
+    model = [*_model(given["model"]), _folds(maps, given)] if given else []
+    return [*model, f"The model's {what} were averaged over folds."]
+
+
+@_analysis.register
+def _(fitted: Fitted) -> list[str]:
+    voxels = counted(len(fitted.features), "feature" if fitted.mask is None else "voxel")
+    return [
+        _task(fitted.direction, fitted.conditions, voxels),
+        *_model(repr(fitted.trained.pipeline), "on all samples"),
+    ]
+
+
+@_analysis.register
+def _(timing: EventLocked) -> list[str]:
+    return [
+        f"The detrended signal was averaged over voxels and events from {np.min(timing.times):g} to "
+        f"{np.max(timing.times):g} s about the onsets, as they were given."
+    ]
