@@ -1,0 +1,205 @@
+"""Slices of a map, through nilearn."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.transforms import Bbox
+from nibabel import Nifti1Image
+
+from mvpa.subject.errors import InputError, check_count, check_option
+from mvpa.subject.images import open_image
+from mvpa.subject.objects import Array
+from mvpa.view.maps import Map, map_of
+from mvpa.view.plots import canvas
+from mvpa.view.plots.canvas import GREY, INK
+
+_SHADES = 250
+_MOST_COLUMNS = 6
+
+
+def brain(
+    source: Any,
+    name: str | None = None,
+    *,
+    significant: bool = False,
+    axis: str | None = None,
+    cuts: int | Sequence[float] = 6,
+    limits: tuple[float, float] | None = None,
+    background: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw slices of a map, in its own space, with the subject's left on the left.
+
+    Parameters
+    ----------
+    source : result with ``to_nifti``, image or path
+    name : str, optional
+        Which map, as for ``to_nifti``.
+    significant : bool
+        Colour only the voxels, or clusters, whose corrected p is at most 0.05.
+    axis : {"x", "y", "z"}, optional
+        By default axial slices, or the plane of a single slice.
+    cuts : int or list of millimetres
+        So many slices are spread over the map, and one passes through its peak.
+    limits : (float, float), optional
+        The ends of the colour scale. By default it is centred on chance.
+    background : image, path or "mni", optional
+        An anatomy in the same space. By default there is only the mask, in grey.
+    """
+    from nilearn import plotting
+
+    held = map_of(source, name)
+    if significant and held.p is None:
+        raise InputError("significant=True needs a result with corrected p; see permutations=.")
+    shown = np.isfinite(held.values)
+    if significant and held.p is not None:
+        shown &= held.p <= held.alpha
+    tones = _tones(held, limits)
+    # Nilearn takes 0 for nothing, so it is given the number of each voxel's shade: 1 is grey.
+    shades = np.ones(len(shown))
+    levels = np.asarray(tones.norm(held.values[shown].clip(*tones.get_clim())))
+    shades[shown] = 2 + np.rint(levels * (_SHADES - 1))
+    anatomy = _anatomy(background)
+    image = _image(held, shades if anatomy is None else shades * shown)
+    if axis is not None:
+        check_option("axis", axis, ("x", "y", "z"))
+    along, places, sides = _cuts(held, image, axis, cuts, shown & significant)
+    columns = math.ceil(len(places) / math.ceil(len(places) / _MOST_COLUMNS))
+    rows, shape = math.ceil(len(places) / columns), float(np.clip(sides[1] / sides[0], 0.3, 2))
+    wide = min(6.9 / columns, 2.9, 2.6 / shape)
+    ax = canvas.axes(ax, (wide * columns + 1.0, max(2.0, rows * (wide * shape + 0.3) + 0.1)))
+    ax.set_axis_off()
+    palette = ListedColormap([(0.86, 0.86, 0.86, 1), *tones.cmap(np.linspace(0, 1, _SHADES))])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "empty mask|.*completely masked", UserWarning)
+        display = plotting.plot_img(
+            image,
+            display_mode="xyz"[along],
+            cut_coords=places,
+            axes=ax,
+            bg_img=anatomy,
+            threshold=0.5,
+            vmin=0.5,
+            vmax=_SHADES + 1.5,
+            cmap=palette,
+            colorbar=False,
+            annotate=False,
+            black_bg=False,
+            resampling_interpolation="nearest",
+        )
+    for number, (place, cut) in enumerate(display.axes.items()):
+        row, column = divmod(number, columns)
+        cell = ((column + 0.03) / columns, 1 - (row + 0.88) / rows, 0.94 / columns, 0.88 / rows)
+        _pin(cut.ax, ax, Bbox.from_bounds(*cell))
+        where = f"{'xyz'[along]} = {round(place):d} mm".replace("-", "−")
+        cut.ax.text(0.5, -0.03, where, **_note(cut.ax, "center", "top"))
+        if number == 0:
+            left, right = "PA" if along == 0 else "LR"
+            cut.ax.text(0, 1, left, color=GREY, **_note(cut.ax, "left", "top"))
+            cut.ax.text(1, 1, right, color=GREY, **_note(cut.ax, "right", "top"))
+    _scale(ax, held, tones)
+    canvas.mark_peeked(ax, getattr(source, "peeked", False))
+    return ax
+
+
+def _note(ax: Axes, across: str, up: str) -> dict[str, Any]:
+    return {"transform": ax.transAxes, "ha": across, "va": up, "fontsize": "small"}
+
+
+def _pin(inner: Axes, outer: Axes, cell: Bbox) -> None:
+    """Keep a slice within its axes, wherever the figure's layout moves those."""
+    to_figure = outer.transAxes - outer.figure.transSubfigure  # type: ignore[union-attr]
+    inner.set_axes_locator(lambda *_: cell.transformed(to_figure))
+    inner.set_aspect("equal")
+
+
+def _anatomy(background: Any) -> Any:
+    if isinstance(background, str) and background == "mni":
+        from nilearn.datasets import load_mni152_template
+
+        return load_mni152_template(resolution=2)
+    return None if background is None else open_image(background)
+
+
+def _image(held: Map, shades: Array) -> Any:
+    """Return the shades on a grid that follows the axes of space, with an empty margin."""
+    from nilearn.image import reorder_img
+
+    inside = np.argwhere(held.mask.data)
+    corner = inside.min(axis=0) - 1
+    volume = np.zeros(inside.max(axis=0) - corner + 2, np.float32)
+    volume[*(inside - corner).T] = shades
+    affine = held.mask.affine.copy()
+    affine[:3, 3] += affine[:3, :3] @ corner
+    return reorder_img(Nifti1Image(volume, affine), resample="nearest", copy_header=True)
+
+
+def _cuts(
+    held: Map, image: Any, axis: str | None, cuts: Any, passed: Array
+) -> tuple[int, list[float], Array]:
+    """Return the axis, the slices' places, and a slice's width and height in millimetres."""
+    affine, sizes = held.mask.affine, image.affine.diagonal()[:3]
+    places = np.argwhere(held.mask.data) @ affine[:3, :3].T + affine[:3, 3]
+    extent = np.ptp(places, axis=0) + sizes
+    flat = int(extent.argmin()) if extent.min() < 0.25 * extent.max() else 2
+    along = flat if axis is None else "xyz".index(axis)
+    origin, size = image.affine[along, 3], sizes[along]
+    slices = np.rint((places[:, along] - origin) / size).astype(int)
+    if np.ndim(cuts):
+        chosen = np.unique(np.rint((np.asarray(cuts, dtype=float) - origin) / size))
+        if not len(chosen) or chosen[0] < slices.min() or chosen[-1] > slices.max():
+            ends = places[:, along].min(), places[:, along].max()
+            raise InputError(f"cuts must lie in the map, from {ends[0]:g} to {ends[1]:g} mm.")
+    else:
+        # Each slice stands for a slab, and is the one with that slab's best significant voxel.
+        present = np.unique(slices)
+        slabs = np.array_split(present, min(check_count("cuts", cuts, 1), len(present)))
+        notable, merit = passed.copy(), held.merit
+        notable[merit.argmax()] = True
+        picks = []
+        for slab in slabs:
+            own = np.flatnonzero(notable & (slices >= slab[0]) & (slices <= slab[-1]))
+            picks.append(slices[own[merit[own].argmax()]] if len(own) else slab[len(slab) // 2])
+        chosen = np.array(picks)
+    return along, [float(origin + size * i) for i in chosen], np.delete(extent + 2 * sizes, along)
+
+
+def _tones(held: Map, limits: tuple[float, float] | None) -> ScalarMappable:
+    known = held.values[np.isfinite(held.values)]
+    if not len(known):
+        raise InputError("The map is undefined at every voxel, so there is nothing to draw.")
+    low, high, name = known.min(), known.max(), "viridis_r" if held.way < 0 else "viridis"
+    if held.is_p:
+        ends = limits or (min(max(low, 1e-12), 0.01), 1)
+        return ScalarMappable(LogNorm(*ends), name)
+    if held.centre is not None and limits is None:
+        reach = np.abs(known - held.centre).max() or 1
+        # The half of the scale that no voxel reaches is cut off, and the colours stay symmetric.
+        ends = min(low, held.centre), max(high, held.centre)
+        ends = ends if held.way and low < high else (held.centre - reach, held.centre + reach)
+        shares = 0.5 + (np.linspace(*ends, 256) - held.centre) / (2 * reach)
+        colours = matplotlib.colormaps["RdBu" if held.way < 0 else "RdBu_r"](shares)
+        return ScalarMappable(Normalize(*ends), ListedColormap(colours))
+    if limits is not None:
+        if np.shape(limits) != (2,) or not limits[0] < limits[1]:
+            raise InputError(f"limits must be (low, high), not {limits!r}.")
+        low, high = limits
+        name = "RdBu_r" if held.centre == (low + high) / 2 else name
+    return ScalarMappable(Normalize(low - (low == high), high), name)
+
+
+def _scale(ax: Axes, held: Map, tones: ScalarMappable) -> None:
+    label = held.label.replace(" (", "\n(") if len(held.label) > 24 else held.label
+    bar = canvas.colour_bar(ax, tones, label)
+    bar.ax.tick_params(labelsize="small")
+    bar.ax.yaxis.label.set_fontsize("small")
+    if (level := held.alpha if held.is_p else held.centre) is not None:
+        bar.ax.axhline(level, color=INK, linewidth=0.8)
+        bar.ax.set_ylim(tones.get_clim())
