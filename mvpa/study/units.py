@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from importlib import metadata
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from mvpa.analysis.neighbourhoods import spheres
 from mvpa.io.bids import plan_bids
 from mvpa.io.load import Plan
 from mvpa.io.manifest import Encoder
-from mvpa.plugin.registry import registry
 from mvpa.study.settings import Study, build_model
 from mvpa.subject.images import Grid, as_mask
 from mvpa.subject.objects import Array
@@ -92,7 +92,12 @@ class Work:
         units = []
         for model, region in wanted:
             pipeline = build_model(model, study.models[model])
-            settings = [model, study.models[model], _versions(pipeline), self._options(region)]
+            settings = [
+                model,
+                study.models[model],
+                _code(pipeline, study.analysis.perfmet or ()),
+                self._options(region),
+            ]
             place = [regions.get(region), region is not None and study.analysis.controls]
             file = self.folder / study.output / "units" / f"{_digest([shared, settings, place])}.h5"
             units.append(Unit(model, region, file))
@@ -172,8 +177,21 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(tree).encode()).hexdigest()[:32]
 
 
-def _versions(pipeline: mvpa.Pipeline) -> list[str]:
-    """Return the versions of the code behind a pipeline."""
-    owners = {registry().entries[stage.kind][stage.name].distribution for stage in pipeline.stages}
-    installed = (next(iter(metadata.distributions(name=name)), None) for name in sorted(owners))
-    return [mvpa.__version__, *(found.version for found in installed if found)]
+@cache
+def _code_digest(package: str) -> str:
+    """Identify a package by its source, which can change while its version does not."""
+    module, digest = sys.modules[package], hashlib.sha256()
+    files = [
+        file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")
+    ]
+    for file in sorted(files) or filter(None, [getattr(module, "__file__", None)]):
+        digest.update(Path(file).read_bytes())
+    return digest.hexdigest()
+
+
+def _code(pipeline: mvpa.Pipeline, perfmets: Iterable[str]) -> list[str]:
+    """Identify the code behind an analysis."""
+    functions = [stage.train for stage in pipeline.stages]
+    functions += [mvpa.perfmet(name).score for name in perfmets]
+    packages = {getattr(function, "__module__", "mvpa").split(".")[0] for function in functions}
+    return [_code_digest(package) for package in sorted(packages | {"mvpa"})]
