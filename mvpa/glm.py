@@ -1,6 +1,6 @@
 """Look into a GLM: its filters, and its path from a weak prior to a strong one."""
 
-from mvpa.analysis.glm_views import (
+from mvpa.analysis.glm import (
     FilterPath,
     Filters,
     LikelihoodPath,

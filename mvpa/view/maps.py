@@ -10,7 +10,7 @@ from mvpa.analysis.encoding.ceiling import NoiseCeiling
 from mvpa.analysis.group.results import GroupResults, PrevalenceResults
 from mvpa.analysis.importance import ImportanceMap
 from mvpa.analysis.regions import RegionResults
-from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.subject.errors import InputError
 from mvpa.subject.images import open_image, read_volume
 from mvpa.subject.objects import Array, Mask

@@ -10,8 +10,8 @@ import pytest
 from scipy import ndimage, stats
 
 import mvpa
-from mvpa.analysis import null_maps, sphere_workers, sweep
 from mvpa.analysis.neighbourhoods import spheres
+from mvpa.analysis.searchlight import null_maps, sweep, workers
 
 MASK = mvpa.Mask(np.ones((4, 3, 3)), np.diag([2.0, 2, 2, 1]))
 FEW = np.arange(36) % 12 == 5
@@ -150,7 +150,7 @@ def test_features_need_a_place(make_subject):
 
 
 def test_the_plain_loop_runs_in_processes_and_brings_warnings_home(make_subject, monkeypatch):
-    monkeypatch.setattr(sphere_workers, "PROCESS_SECONDS", 0)
+    monkeypatch.setattr(workers, "PROCESS_SECONDS", 0)
     monkeypatch.setattr(sweep, "TASK_SECONDS", 1e-9)
     home, lock = os.getpid(), threading.Lock()
 

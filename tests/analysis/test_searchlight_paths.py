@@ -8,7 +8,7 @@ import pytest
 
 import mvpa
 from mvpa.analysis.neighbourhoods import spheres
-from mvpa.analysis.sphere_batches import declared_acts
+from mvpa.analysis.searchlight.batches import declared_acts
 
 MASK = mvpa.Mask(np.ones((4, 3, 3)), np.diag([2.0, 2, 2, 1]))
 

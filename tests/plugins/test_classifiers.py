@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 import mvpa
-from mvpa.analysis.sphere_batches import declared_acts
+from mvpa.analysis.searchlight.batches import declared_acts
 from mvpa_plugins.models import logreg, smlr
 from mvpa_plugins.models.backprop import Network
 from mvpa_plugins.models.logistic import Loss

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis.neighbourhoods import centres_in, spheres
-from mvpa.analysis.null_maps import (
+from mvpa.analysis.rsa.estimate import Estimator, estimator
+from mvpa.analysis.rsa.likeness import Likeness, Orders, cautions
+from mvpa.analysis.rsa.matrix import as_rdm
+from mvpa.analysis.searchlight.null_maps import (
     THRESHOLD_SCRAMBLES,
     NullStream,
     check_cluster_alpha,
     forming_score,
 )
-from mvpa.analysis.rsa.estimate import Estimator, estimator
-from mvpa.analysis.rsa.likeness import Likeness, Orders, cautions
-from mvpa.analysis.rsa.matrix import as_rdm
-from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads, slices, workers_within_memory
 from mvpa.subject.created import record

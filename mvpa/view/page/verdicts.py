@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mvpa.analysis import template_comparison
 from mvpa.analysis.controls import Controls
 from mvpa.analysis.encoding.banded import BandedResults
 from mvpa.analysis.encoding.comparison import SpaceComparison
@@ -15,7 +14,8 @@ from mvpa.analysis.importance import ImportanceMap
 from mvpa.analysis.regions import RegionResults
 from mvpa.analysis.rsa.compare import Comparison
 from mvpa.analysis.rsa.matrix import RDM
-from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.analysis.searchlight.results import SearchlightResults
+from mvpa.analysis.template import comparison as template_comparison
 from mvpa.subject.subject import Subject
 from mvpa.validation.fit import Fitted
 from mvpa.validation.results import Results

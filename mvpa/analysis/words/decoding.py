@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.vocabulary import Vocabulary, word_numbers
+from mvpa.analysis.words.vocabulary import Vocabulary, word_numbers
 from mvpa.plugin import registry
 from mvpa.plugin.pipeline import pipeline
 from mvpa.subject.created import record

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.ceiling_from_errors import noise_ceiling
+from mvpa.analysis.template.ceiling import noise_ceiling
 from mvpa.plugin.registry import model
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, listed, warn

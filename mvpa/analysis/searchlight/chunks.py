@@ -9,14 +9,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from mvpa.analysis.sphere_batches import (
+from mvpa.analysis.searchlight.batches import (
     DeclinedError,
     compacted,
     counts_hits,
     fold_answers,
     score_answers,
 )
-from mvpa.analysis.sphere_tuning import can_tune, tuned_acts
+from mvpa.analysis.searchlight.tuning import can_tune, tuned_acts
 from mvpa.plugin.context import Context
 from mvpa.plugin.contracts import Model
 from mvpa.plugin.declarations import Batch

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.vocabulary import Vocabulary
+from mvpa.analysis.words.vocabulary import Vocabulary
 from mvpa.plugin import registry
 from mvpa.plugin.contracts import Perfmet
 from mvpa.subject.errors import InputError, check_count

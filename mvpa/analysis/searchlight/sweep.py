@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mvpa.analysis.sphere_batches import counts_hits
-from mvpa.analysis.sphere_scores import Chunk, Drawn, is_declared, portable, score_chunk, way_of
-from mvpa.analysis.sphere_workers import TASK_BYTES, spread
+from mvpa.analysis.searchlight.batches import counts_hits
+from mvpa.analysis.searchlight.chunks import (
+    Chunk,
+    Drawn,
+    is_declared,
+    portable,
+    score_chunk,
+    way_of,
+)
+from mvpa.analysis.searchlight.workers import TASK_BYTES, spread
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import (
     serial_blas,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.sphere_batches import DeclinedError, fold_answers, score_answers
+from mvpa.analysis.searchlight.batches import DeclinedError, fold_answers, score_answers
 from mvpa.plugin.contracts import Model
 from mvpa.plugin.declarations import Batch
 from mvpa.plugin.samples import Samples

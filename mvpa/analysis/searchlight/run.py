@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis.neighbourhoods import centres_in, spheres
-from mvpa.analysis.null_maps import (
+from mvpa.analysis.searchlight.null_maps import (
     THRESHOLD_SCRAMBLES,
     NullStream,
     check_cluster_alpha,
     forming_score,
 )
-from mvpa.analysis.searchlight_results import SearchlightResults
-from mvpa.analysis.sphere_workers import gathered_warnings
-from mvpa.analysis.sweep import Sweep
+from mvpa.analysis.searchlight.results import SearchlightResults
+from mvpa.analysis.searchlight.sweep import Sweep
+from mvpa.runtime.backends import gathered_warnings
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_count, warn
 from mvpa.subject.objects import Array, Mask
