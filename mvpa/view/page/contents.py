@@ -7,18 +7,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas
 
-from mvpa.analysis import template_comparison
 from mvpa.analysis.controls import Controls
 from mvpa.analysis.encoding.banded import BandedResults
 from mvpa.analysis.encoding.ceiling import NoiseCeiling
 from mvpa.analysis.encoding.comparison import SpaceComparison
-from mvpa.analysis.glm_views import FilterPath, Filters, LikelihoodPath
+from mvpa.analysis.glm import FilterPath, Filters, LikelihoodPath
 from mvpa.analysis.group.results import GroupResults, PrevalenceResults
 from mvpa.analysis.importance import ImportanceMap
 from mvpa.analysis.regions import RegionResults
 from mvpa.analysis.rsa.compare import Comparison
 from mvpa.analysis.rsa.matrix import RDM
-from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.analysis.searchlight.results import SearchlightResults
+from mvpa.analysis.template import comparison as template_comparison
 from mvpa.prepare.event_locked import EventLocked
 from mvpa.subject.subject import Subject
 from mvpa.validation.fit import Fitted

@@ -9,8 +9,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 
-from mvpa.analysis.glm_views import FilterPath, Filters, LikelihoodPath
-from mvpa.analysis.template_comparison import Comparison
+from mvpa.analysis.glm import FilterPath, Filters, LikelihoodPath
+from mvpa.analysis.template.comparison import Comparison
 from mvpa.subject.errors import InputError, check_option
 from mvpa.view.phrases import axis_label, number
 from mvpa.view.plots import canvas

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mvpa.analysis.group.results import SignFlipResults
-from mvpa.analysis.searchlight_results import SearchlightResults
+from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array
 from mvpa.validation.fit import Fitted
