@@ -1,7 +1,7 @@
 """Run every example: ``python -m checks.examples [FILE ...]``.
 
 A page's Python blocks run in order as one script, in an empty folder, as do the scripts in
-``examples/``.
+``examples/``. Nothing is downloaded: simulated files stand in for the Haxby study.
 """
 
 import os
@@ -14,6 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+STAND_IN = f"""import sys, nilearn.datasets
+sys.path.append({str(ROOT)!r})
+import checks.haxby_stand_in
+nilearn.datasets.fetch_haxby = checks.haxby_stand_in.fetch_haxby
+"""
 
 
 def code_of(path):
@@ -24,9 +29,11 @@ def code_of(path):
 
 
 def run(path):
-    start = time.monotonic()
+    start, code = time.monotonic(), code_of(path)
+    if "fetch_haxby" in code:
+        code = STAND_IN + code
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "example.py").write_text(code_of(path), encoding="utf-8")
+        Path(folder, "example.py").write_text(code, encoding="utf-8")
         done = subprocess.run(
             [sys.executable, "example.py"],
             cwd=folder,
