@@ -1,4 +1,4 @@
-"""Score the default model beside its rivals on real data: ``python -m checks.default_model FOLDER``.
+"""Score the default model beside its rivals: ``python -m checks.default_model FOLDER``.
 
 FOLDER holds the public data sets; see the validation page.
 """
