@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mvpa.plugin.pipeline import Pipeline
-from mvpa.prepare.runs import zscore_runs
+from mvpa.prepare.runs import places_in_runs, zscore_runs
 from mvpa.subject.blocks import members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import AnalysisWarning, InputError, PluginError, check_count
@@ -151,10 +151,7 @@ def _motion(problem: Problem) -> Array | None:
 
 def _time(problem: Problem) -> Array:
     """Return cosines of the position in the run, fine enough to tell its blocks apart."""
-    runs, design = members(problem.subject.runs), problem.design
-    position = np.empty(problem.subject.n_samples)
-    for samples in runs.values():
-        position[samples] = np.arange(len(samples))
+    position, design = places_in_runs(problem.subject.runs), problem.design
     longest = int(position.max()) + 1
     n_blocks = max(len(np.unique(design.blocks[own])) for own in members(design.runs).values())
     orders = np.arange(1, max(1, min(2 * n_blocks, longest - 1, _MOST_COSINES)) + 1)

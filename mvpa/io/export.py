@@ -44,7 +44,9 @@ def _tables(results: Results) -> dict[str, Any]:
         scores_of = np.ravel(results.output_perfs)
         named = results.direction == "decode" and len(scores_of) == len(names)
         outputs = names if named else range(len(scores_of))
-        tables["outputs"] = pandas.DataFrame({"output": outputs, "score": scores_of})
+        ps = {"p": results.output_p, "p_corrected": results.output_p_corrected}
+        tested = {name: np.ravel(p) for name, p in ps.items() if p is not None}
+        tables["outputs"] = pandas.DataFrame({"output": outputs, "score": scores_of, **tested})
     if results.confusion is not None:
         counts = {"count": results.confusion.ravel()}
         pairs = pandas.MultiIndex.from_product([names, names], names=["condition", "guess"])
@@ -152,9 +154,14 @@ def export_mat(results: Results, path: str | os.PathLike[str]) -> None:
         "chance": results.chance,
         "p": results.p,
         "null": results.null,
+        "chances": results.chances,
+        "ps": results.ps,
+        "nulls": results.nulls,
         "condnames": results.conditions,
         "confusion": results.confusion,
         "output_perfs": results.output_perfs,
+        "output_p": results.output_p,
+        "output_p_corrected": results.output_p_corrected,
         "voxels": None if results.mask is None else np.argwhere(results.mask.data) + 1,
     }
     iterations = np.empty(len(folds), dtype=[(name, object) for name in folds[0]])

@@ -19,7 +19,7 @@ from mvpa.subject.objects import Array
 
 @dataclasses.dataclass(frozen=True)
 class NotStored:
-    """Stands for a value that was not plain data, and so was not saved."""
+    """Stands for a value that was not saved: it was not plain data, or not wanted."""
 
     what: str
 
@@ -47,8 +47,8 @@ class Encoder:
         The place and type of each value that is not plain data.
     """
 
-    def __init__(self, keep: Callable[[Array], dict[str, Any]]) -> None:
-        self._keep = keep
+    def __init__(self, keep: Callable[[Array], dict[str, Any]], scratchpads: bool = True) -> None:
+        self._keep, self._scratchpads = keep, scratchpads
         # Holding each source keeps its id from being used again.
         self._arrays: dict[int, tuple[object, dict[str, Any]]] = {}
         self.unstored: list[str] = []
@@ -83,6 +83,10 @@ class Encoder:
             }
         if tag := tag_of(value):
             names = [f.name for f in dataclasses.fields(value) if (tag, f.name) not in LEFT_OUT]
+            if tag == "Iteration" and not self._scratchpads:
+                names = [name for name in names if name not in ("learnt", "trained")]
+            elif tag == "Iteration" and value.trained is not None:
+                names.remove("learnt")
             return {
                 "object": tag,
                 "fields": {n: self.encode(getattr(value, n), f"{place}.{n}") for n in names},
@@ -133,7 +137,10 @@ class Decoder:
                 array = np.fromiter(self.decode(items), dtype=object, count=len(items))
                 return (array.astype(str) if text else array).reshape(shape)
             case {"object": tag, "fields": fields}:
-                return _class_of(tag)(**{name: self.decode(v) for name, v in fields.items()})
+                values = {name: self.decode(value) for name, value in fields.items()}
+                if tag == "Iteration" and "learnt" not in values:
+                    values["learnt"] = _learnt(values.get("trained"))
+                return _class_of(tag)(**values)
             case {"plugin": kind, "name": name, "registered": registered, "settings": settings}:
                 plugin = self._plugin(kind, name, registered)
                 return dataclasses.replace(plugin, settings=self.decode(settings))
@@ -158,6 +165,11 @@ class Decoder:
             )
 
         return Model(name, missing, missing) if kind == "model" else Step(name, missing, missing)
+
+
+def _learnt(trained: Any) -> tuple[Any, ...]:
+    """Return a fold's scratchpads, which a file holds once or not at all."""
+    return (NotStored("scratchpad"),) if trained is None else (*trained.steps, trained.scratchpad)
 
 
 def _table(index: list[Any], index_names: list[Any], names: list[Any], columns: list[Array]) -> Any:

@@ -124,7 +124,7 @@ def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject
             volume, np.eye(4) if image is None else image.affine, created=created
         )
     regressors = {
-        obj["name"]: Regressors(matrix.T, tuple(_cells(obj.get("condnames"))), created=created)
+        obj["name"]: Regressors(matrix.T, _names(obj), created=created)
         for obj, matrix in objects["regressors"]
     }
     rows: dict[str, list[Array]] = {}
@@ -171,6 +171,11 @@ def _subject(struct: Struct, path: Path, like: Any, created: Created) -> Subject
     )
 
 
+def _names(regressors: Struct) -> tuple[str, ...]:
+    """Return the conditions' names; a character matrix pads them with spaces."""
+    return tuple(str(name).strip() for name in _cells(regressors.get("condnames")))
+
+
 def _history(struct: Struct) -> list[str]:
     return [_text(line).strip() for line in _cells(struct.get("header", {}).get("history"))]
 
@@ -193,7 +198,8 @@ def _iteration(fold: Struct, subject: Subject | None) -> Iteration:
     perfmets = {}
     for i, said in enumerate(_cells(fold["perfmet"])):
         said = {k: _indices(v) if k in ("guesses", "desireds") else v for k, v in said.items()}
-        perfmets[_text(said.get("function_name")).removeprefix("perfmet_") or f"perfmet {i}"] = said
+        name = _text(said.get("function_name")).removeprefix("perfmet_")
+        perfmets[name if name and name not in perfmets else f"{name or 'perfmet'} {i}"] = said
     made, scratchpad, n_features = fold["created"], fold["scratchpad"], 0
     desireds = next((said["desireds"] for said in perfmets.values() if "desireds" in said), None)
     known = desireds is not None and len(desireds) == len(acts)

@@ -62,23 +62,33 @@ class _Writer:
         _write(self._file, "manifest", np.frombuffer(text.encode(), dtype=np.uint8))
 
 
-def save(obj: Any, path: str | os.PathLike[str]) -> None:
+def save(obj: Any, path: str | os.PathLike[str], *, scratchpads: bool = True) -> None:
     """Save a subject, a result or a fitted model, or a list or dict of them.
 
     The file is HDF5 and holds no code. It replaces an earlier one only once it is complete. A
     value that is not plain data, such as an estimator in a scratchpad, is named in a warning and
     left out; everything else is kept.
+
+    Parameters
+    ----------
+    obj : object
+    path : path
+    scratchpads : bool
+        False leaves out what each fold learnt, which is most of a result with many folds or
+        voxels. Scores, acts and nulls stay, and a fitted model is always saved whole.
     """
     if not (tag_of(obj) or isinstance(obj, list | tuple | dict)):
         raise InputError(
             f"save takes a subject, result or fitted model, then a path; not {type(obj).__name__}."
         )
+    if Path(path).expanduser().is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it, such as results.h5.")
     with replacing(path) as partial, h5py.File(partial, "w", libver=("v110", "v110")) as file:
         file.attrs["format"] = np.bytes_("mvpa")
         file.attrs["version"] = FORMAT_VERSION
         file.attrs["written_by"] = np.bytes_(metadata.version("mvpa-toolbox"))
         writer = _Writer(file)
-        encoder = Encoder(writer.keep)
+        encoder = Encoder(writer.keep, scratchpads)
         writer.finish(encoder.encode(obj, tag_of(obj) or "value"))
     if encoder.unstored:
         places = dict.fromkeys(_as_users_know_it(place) for place in encoder.unstored)

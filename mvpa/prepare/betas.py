@@ -6,7 +6,7 @@ import numpy as np
 
 from mvpa.prepare.haemodynamics import events_of, responses
 from mvpa.prepare.nuisance import confounds_of, nuisance
-from mvpa.prepare.runs import remove_fit, uncensored
+from mvpa.prepare.runs import places_in_runs, remove_fit, uncensored
 from mvpa.runtime.workers import each, slices
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
@@ -74,6 +74,10 @@ def trial_betas(
     check_option("others", others, ["together", "by_condition"])
     events, name, tr = events_of(subj, regressors, "trial_betas")
     key, names = subj.pattern_name(pattern), subj.regressors[name].names
+    # Rest is the baseline; as trials, it would leave the constant nothing to measure.
+    events = events.take(
+        np.isin(events.conditions, names) | (np.char.lower(events.conditions) != "rest")
+    )
     held, usable, confounds = subj.patterns[key], uncensored(subj), confounds_of(subj, None)
     wanted, observed = np.isin(events.conditions, names), np.zeros(len(events), dtype=bool)
     fits = []
@@ -130,6 +134,9 @@ def trial_betas(
         if label in subj.selectors:
             selectors[label] = as_selector(values[rows], label, created, from_events=True)
     selectors["blocks"] = Selector(np.arange(len(rows)), created=created)
+    if lost:
+        places = places_in_runs(events.runs)[rows]
+        selectors["place_in_run"] = Selector(places, created=created)
     seen = None
     if held.seen is not None:
         seen = np.isin(events.runs[rows], subj.runs[held.seen])

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from mvpa.prepare.runs import uncensored
+from mvpa.prepare.runs import places_in_runs, uncensored
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_option, repair
@@ -77,7 +77,8 @@ def keep_conditions(
     check_subject(subj)
     name = subj.regressors_name(regressors)
     held = subj.regressors[name]
-    kept = tuple(dict.fromkeys(map(label_text, [names] if isinstance(names, str) else names)))
+    alone = isinstance(names, str) or not isinstance(names, Iterable)
+    kept = tuple(dict.fromkeys(map(label_text, [names] if alone else names)))
     if not kept:
         raise InputError("Name at least one condition to keep.")
     for condition in kept:
@@ -105,7 +106,7 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
     blocks = subj.blocks_of(subj.regressors[name])
     if blocks is None:
         raise InputError("Continuous regressors have no blocks of their own. Give blocks=.")
-    blocks = np.where(uncensored(subj), blocks, -1)
+    every, blocks = blocks, np.where(uncensored(subj), blocks, -1)
     groups = [samples for block, samples in members(blocks).items() if block >= 0]
     if not groups:
         raise InputError("Every sample is rest, so there is no block to average.")
@@ -142,6 +143,11 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
         for key, held in subj.selectors.items()
         if steady(held.data.T)
     } | {"blocks": Selector(np.arange(len(groups)), created=created)}
+    starts = np.sort([samples[0] for block, samples in members(every).items() if block >= 0])
+    if len(starts) > len(groups):
+        places = np.zeros(every.max() + 1, dtype=int)
+        places[every[starts]] = places_in_runs(subj.runs[starts])
+        selectors["place_in_run"] = Selector(places[every[firsts]], created=created)
     repairs = [
         repair(f"Dropped {key!r}, which varies within blocks.")
         for key in (*subj.regressors, *subj.selectors)

@@ -93,6 +93,8 @@ def event_locked(
         Which objects, if there are several.
     """
     events, name, tr = events_of(subj, regressors, "event_locked")
+    if np.shape(window) != (2,):
+        raise InputError(f"window is a start and an end in seconds, as (-10, 25); not {window!r}.")
     held = subj.patterns[subj.pattern_name(pattern)]
     if mask is not None:
         held = within(held, subj.masks.get(mask, mask) if isinstance(mask, str) else mask)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mvpa.prepare.nuisance import tr_of
+from mvpa.prepare.runs import places_in_runs
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_option
@@ -25,19 +26,17 @@ def events_of(subj: Subject, regressors: str | None, purpose: str) -> tuple[Even
     held = subj.regressors[name]
     if not held.categorical:
         raise InputError(f"{purpose} needs categories, but {name!r} is continuous.")
+    moved = ("shift_regressors(", "scramble_regressors(")[: 1 + (subj.events is not None)]
+    if call := next((line for line in subj.history if line.startswith(moved)), None):
+        raise InputError(
+            f"{purpose} works from the events as they were loaded, so it cannot follow "
+            f"{call.split('(')[0]}. Do it first."
+        )
     if subj.events is not None:
-        moved = ("shift_regressors(", "scramble_regressors(")
-        if call := next((line for line in subj.history if line.startswith(moved)), None):
-            raise InputError(
-                f"{purpose} works from the events as they were loaded, and would undo "
-                f"{call.split('(')[0]}. Do it first."
-            )
         return subj.events, name, tr
     blocks = subj.blocks_of(held)
     assert blocks is not None
-    volume = np.empty(subj.n_samples)
-    for samples in members(subj.runs).values():
-        volume[samples] = np.arange(len(samples))
+    volume = places_in_runs(subj.runs)
     spans = np.array(sorted((s[0], s[-1]) for block, s in members(blocks).items() if block >= 0))
     first, last = spans[np.argsort(subj.runs[spans[:, 0]], kind="stable")].T
     columns = {}

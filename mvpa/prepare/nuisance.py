@@ -71,6 +71,8 @@ def highpass_runs(subj: Subject, cutoff: float = 128.0, *, pattern: str | None =
         Which pattern, if there are several.
     """
     check_subject(subj)
+    if cutoff is None:
+        raise InputError("cutoff is a period in seconds, such as 128, not None.")
     operation = _removing(subj, np.empty((subj.n_samples, 0)), 0, cutoff)
     return by_run(subj, pattern, record("highpass_runs", cutoff=cutoff), operation)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mvpa.subject.blocks import members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_count, check_option
 from mvpa.subject.memory import allocate
-from mvpa.subject.objects import Array, sealed
+from mvpa.subject.objects import Array, Selector, sealed
 from mvpa.subject.subject import Subject, check_subject
 
 
@@ -51,6 +52,14 @@ def uncensored(subj: Subject) -> Array:
     if "censored" in subj.selectors:
         return np.asarray(subj.selectors["censored"].data <= 0)
     return np.ones(subj.n_samples, dtype=bool)
+
+
+def places_in_runs(runs: Array) -> Array:
+    """Number the samples of each run from 0."""
+    places = np.empty(len(runs), dtype=np.int64)
+    for samples in members(runs).values():
+        places[samples] = np.arange(len(samples))
+    return places
 
 
 def trends(n_samples: int, degree: int) -> Array:
@@ -103,7 +112,7 @@ def detrend_runs(subj: Subject, degree: int = 1, *, pattern: str | None = None) 
 
 def zscore_runs(
     subj: Subject,
-    baseline: str | Array | None = None,
+    baseline: str | Selector | Array | None = None,
     *,
     pattern: str | None = None,
     regressors: str | None = None,
@@ -115,7 +124,7 @@ def zscore_runs(
     Parameters
     ----------
     subj : Subject
-    baseline : "rest", selector name or bool array, optional
+    baseline : "rest", selector name, Selector or bool array, optional
         The samples that give the mean and SD (a selector's positive values). By default, all
         that are not censored.
     pattern, regressors : str, optional
@@ -146,7 +155,7 @@ def zscore_runs(
     return by_run(subj, pattern, record("zscore_runs", baseline=baseline), operation)
 
 
-def _baseline(subj: Subject, baseline: str | Array | None, regressors: str | None) -> Array:
+def _baseline(subj: Subject, baseline: Any, regressors: str | None) -> Array:
     if baseline is None:
         return np.ones(subj.n_samples, dtype=bool)
     if isinstance(baseline, str):
@@ -154,11 +163,11 @@ def _baseline(subj: Subject, baseline: str | Array | None, regressors: str | Non
         if baseline not in subj.selectors:
             data = subj.regressors[subj.regressors_name(regressors)].data
             return np.asarray(~data.reshape(len(data), -1).any(axis=1))
-        baseline = subj.selectors[baseline].data
-    values = np.asarray(baseline)
-    if values.shape != (subj.n_samples,):
+        baseline = subj.selectors[baseline]
+    values = np.asarray(baseline.data if isinstance(baseline, Selector) else baseline)
+    if values.shape != (subj.n_samples,) or values.dtype.kind not in "biuf":
         raise InputError(
-            f"The baseline must be one value for each of {subj.n_samples} samples, "
-            f"not shaped {values.shape}."
+            f"The baseline must be True or False for each of {subj.n_samples} samples, "
+            f"not {values.dtype} values shaped {values.shape}."
         )
     return values > 0

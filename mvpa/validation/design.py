@@ -1,11 +1,13 @@
 """What an analysis needs to know of a subject's design."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from mvpa.prepare.runs import places_in_runs
 from mvpa.subject.blocks import members
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array, Regressors
@@ -15,6 +17,14 @@ from mvpa.subject.subject import Subject, check_subject
 MOST_SHARES = 5
 
 
+def _n_scrambles(counts: list[int], n_shares: int) -> int:
+    """Count the ways to label stimuli, so many of each category, within their shares."""
+    dealt = np.split(np.arange(sum(counts)) % n_shares, np.cumsum(counts)[:-1])
+    table = np.array([np.bincount(own, minlength=n_shares) for own in dealt])
+    ways = math.prod(map(math.factorial, table.sum(axis=0)))
+    return ways // math.prod(map(math.factorial, table.flat)) // math.factorial(len(counts))
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """For each sample: its run, block, item and condition, and whether it may be analysed.
@@ -22,7 +32,8 @@ class Design:
     Attributes
     ----------
     selectors : mapping from name to int array
-        The subject's selectors, with ``"runs"`` and ``"blocks"`` always among them.
+        The subject's selectors, with ``"runs"``, ``"blocks"`` and ``"place_in_run"`` always among
+        them.
     codes : int array or None
         Each sample's category; -1 is rest.
     active : bool array
@@ -42,6 +53,8 @@ class Design:
         blocks = subj.blocks_of(regressors)
         selectors["runs"] = subj.runs
         selectors["blocks"] = np.arange(subj.n_samples) if blocks is None else blocks
+        places = selectors.get("place_in_run", np.full(subj.n_samples, -1))
+        selectors["place_in_run"] = np.where(places < 0, places_in_runs(subj.runs), places)
         active = np.ones(subj.n_samples, dtype=bool) if codes is None or keep_rest else codes >= 0
         if "censored" in selectors:
             active &= selectors["censored"] <= 0
@@ -118,8 +131,17 @@ class Design:
         assert self.items is not None
         known = self.active & (self.items >= 0)
         items = self.items[known]
-        most = len(np.unique(items)) // 2
+        most = min(MOST_SHARES, len(np.unique(items)) // 2)
         if self.codes is not None:
-            most = min(len(np.unique(items[i])) for i in members(self.codes[known]).values())
-        shares = self.deal(self.items, max(2, min(MOST_SHARES, most)))
+            counts = [len(np.unique(items[i])) for i in members(self.codes[known]).values()]
+            most = min(MOST_SHARES, *counts)
+            # Labels move within shares, so with few stimuli only fewer shares allow a small p.
+            enough = (
+                n
+                for wanted in (100, 20)
+                for n in range(most, 1, -1)
+                if sum(counts) > 30 or _n_scrambles(counts, n) >= wanted
+            )
+            most = next(enough, most)
+        shares = self.deal(self.items, max(2, most))
         return replace(self, selectors={**self.selectors, "item_shares": shares})

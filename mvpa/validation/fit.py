@@ -20,6 +20,7 @@ from mvpa.subject.images import columns_of, feature_ids
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, as_floats
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.design import Design
+from mvpa.validation.guards import lesson_of, taught
 from mvpa.validation.problem import pose
 from mvpa.validation.tuning import Curves, Tuner, edge_warnings
 
@@ -101,7 +102,8 @@ class Fitted:
         if inputs.shape[1:] != self.input_shape:
             raise InputError(
                 f"The inputs are shaped {inputs.shape}, but the model was trained on samples × "
-                f"{' × '.join(map(str, self.input_shape))}."
+                f"{' × '.join(map(str, self.input_shape))}. If features were dropped or masked, "
+                "give a Subject, whose features are matched by place."
             )
         return inputs
 
@@ -169,6 +171,8 @@ def fit(
     with lending(n_jobs):
         trained, curves = tuner.train(Samples(source), targets, np.arange(len(targets)))
     settle([*trained.steps, trained.scratchpad])
+    pads = [pad for pad in (*trained.steps, trained.scratchpad) if isinstance(pad, dict)]
+    left = [pad["warning"] for pad in pads if isinstance(pad.get("warning"), str)]
     created = record("fit", model=problem.pipeline, **options)
     return Fitted(
         trained=trained,
@@ -180,7 +184,7 @@ def fit(
         input_shape=source.data.shape[1:],
         created=created,
         history=(*subj.history, str(created)),
-        warnings=tuple(edge_warnings([(trained.tuned, curves)])),
+        warnings=(*edge_warnings([(trained.tuned, curves)]), *left),
     )
 
 
@@ -194,8 +198,8 @@ def fit_step(
 ) -> Subject:
     """Train a step once, outside cross-validation, and apply it to the whole pattern.
 
-    If the step reads labels, the pattern remembers whose it saw, and `cross_validate` refuses to
-    test those samples.
+    If the step reads labels, the pattern and its mask remember whose it saw, and
+    `cross_validate` refuses to test those samples.
 
     Parameters
     ----------
@@ -203,7 +207,7 @@ def fit_step(
     step : name or Step
     on : selector name, bool array, array of samples or Subject, optional
         What to train on, such as a localiser; a selector marks it with 1. By default every
-        sample. A step that reads categories never trains on rest.
+        sample that is not censored. A step that reads categories never trains on rest.
     pattern, regressors : str, optional
         Which objects, if there are several.
     """
@@ -214,14 +218,15 @@ def fit_step(
     name = subj.pattern_name(pattern)
     held = subj.patterns[name]
     teacher = on if isinstance(on, Subject) else subj
-    taught = teacher.patterns[teacher.pattern_name(pattern)]
-    if taught is not held:
+    source = teacher.patterns[teacher.pattern_name(pattern)]
+    if source is not held:
         ids = feature_ids(held, held.mask)
-        held = held.narrowed(np.flatnonzero(np.isin(ids, feature_ids(taught, held.mask))))
-    inputs = taught.data
-    if taught is not held:
-        inputs = inputs[:, _matching(taught, held.mask, feature_ids(held, held.mask))]
+        held = held.narrowed(np.flatnonzero(np.isin(ids, feature_ids(source, held.mask))))
+    inputs = source.data
+    if source is not held:
+        inputs = inputs[:, _matching(source, held.mask, feature_ids(held, held.mask))]
     chosen, targets = _chosen(teacher, None if isinstance(on, Subject) else on), None
+    chosen &= Design.of(teacher, None).active
     if step.reads_targets:
         labels = teacher.regressors[teacher.regressors_name(regressors)]
         step.check_ready(labels.categorical)
@@ -231,15 +236,20 @@ def fit_step(
     if not chosen.any():
         raise InputError("on= marks no sample to train the step on.")
     rows = np.flatnonzero(chosen)
-    lesson = with_context(Samples(Source(inputs, rows)), Context.of(teacher, held.mask).only(rows))
-    scratchpad = train_step(step, lesson, targets)
+    context = Context.of(teacher, held.mask).only(rows)
+    scratchpad = train_step(step, with_context(Samples(Source(inputs, rows)), context), targets)
     created = record("fit_step", step=step, on="another subject" if teacher is not subj else on)
-    seen = held.seen
-    if step.reads_targets:
+    seen, lesson = held.seen, lesson_of(teacher, chosen) if step.reads_targets else None
+    if lesson:
         now = chosen if teacher is subj else _same_samples(held.data, inputs[chosen])
+        now = now | taught(subj, lesson)
         seen = now if seen is None else seen | now
     if step.selects:
         changed = held.narrowed(np.asarray(scratchpad["selected"]))
+        if lesson and changed.mask is not None:
+            # The mask may be taken from here to narrow the very data that chose it.
+            made = Created(created.function, {**created.arguments, "lesson": lesson})
+            changed = replace(changed, mask=replace(changed.mask, created=made))
     else:
         everything = with_context(Samples.of(held.data), Context.of(subj, held.mask))
         changed = Pattern(np.asarray(apply_steps([step], [scratchpad], everything)))
@@ -260,10 +270,16 @@ def _chosen(subj: Subject, on: Any) -> Array:
         check_option("selector", on, subj.selectors)
         on = subj.selectors[on]
     values = np.asarray(on.data if hasattr(on, "is_group") else on)
-    if values.shape == (n,) and np.isin(values, (0, 1, 2)).all():
+    is_runs = values.dtype != bool and np.array_equal(values, subj.runs)
+    if values.shape == (n,) and np.isin(values, (0, 1, 2)).all() and not is_runs:
         return np.asarray(values == 1)
     is_list = values.ndim == 1 and values.dtype.kind in "iu" and not hasattr(on, "is_group")
-    if is_list and len(np.unique(values)) == len(values) and np.isin(values, np.arange(n)).all():
+    if (
+        is_list
+        and not is_runs
+        and len(np.unique(values)) == len(values)
+        and np.isin(values, np.arange(n)).all()
+    ):
         return np.isin(np.arange(n), values)
     raise InputError(
         f"on= must mark the samples to train on: True or 1 for each of {n} samples, or a list "

@@ -18,9 +18,6 @@ from mvpa.validation import splits
 from mvpa.validation.design import Design
 from mvpa.validation.scrambles import cells_of
 
-#: Folds × samples may have this many entries at most.
-MOST_ENTRIES = 10**9
-
 
 def _groups(design: Design, by: str, least: int) -> tuple[Array, Array]:
     groups = design.select(by)
@@ -68,7 +65,7 @@ def k_fold(
     seed : int
     """
     design = Design.for_folds(subj, regressors)
-    k = check_count("k", k, 2)
+    k, seed = check_count("k", k, 2), check_count("seed", seed)
     by = by or (
         "items" if design.items is not None else "runs" if splits.n_runs(design) > 1 else "blocks"
     )
@@ -79,9 +76,7 @@ def leave_two_out(subj: Subject, by: str | None = None, *, regressors: str | Non
     """Test on every pair of groups: by default items if they are known, else blocks or samples."""
     design = Design.for_folds(subj, regressors)
     groups, values = _groups(design, by or ("items" if "items" in subj.selectors else "blocks"), 3)
-    n_folds = len(values) * (len(values) - 1) // 2
-    if n_folds * len(groups) > MOST_ENTRIES:
-        raise InputError(f"{len(values)} groups make {n_folds} pairs, too many. Use k_fold.")
+    splits.check_room(len(values) * (len(values) - 1) // 2, len(groups))
     pairs = np.array(list(combinations(values, 2)))
     return splits.marked(design, groups >= 0, (groups == pairs[:, :1]) | (groups == pairs[:, 1:]))
 
@@ -161,7 +156,7 @@ def balance(
     if codes is None:
         raise InputError("Only categories can be balanced, and these regressors are continuous.")
     array = splits.as_folds(subj, design, folds).copy()
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(check_count("seed", seed))
 
     def surplus(samples: Array) -> Array:
         classes = [rng.permutation(samples[i]) for i in members(codes[samples]).values()]

@@ -1,12 +1,13 @@
 """Refuse folds that cannot be trained, or that would fool their user."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from mvpa.subject.blocks import members
 from mvpa.subject.errors import InputError, PeekingError, listed, warn
-from mvpa.subject.objects import Array, Pattern, Regressors
+from mvpa.subject.objects import Array, Mask, Pattern, Regressors
 from mvpa.subject.subject import Subject
 from mvpa.validation.design import Design
 from mvpa.validation.splits import TEST, TRAIN, divided
@@ -50,11 +51,45 @@ def check_classes(folds: Array, targets: Array, names: Sequence[str]) -> list[st
     return []
 
 
+def lesson_of(subj: Subject, chosen: Array) -> dict[str, Any]:
+    """Describe the samples that a step learnt from, so that `taught` can find them again."""
+    return {
+        "source": next(iter(subj.history), None),
+        "joined": "tasks" in subj.selectors,
+        "n_samples": subj.n_samples,
+        "samples": tuple(np.flatnonzero(chosen).tolist()),
+        "runs": tuple(np.unique(subj.runs[chosen]).tolist()),
+    }
+
+
+def taught(subj: Subject, lesson: Mapping[str, Any] | None) -> Array:
+    """Mark the samples that are a lesson's, or were made from its runs."""
+    # Operations hand on the very lines of a history, so the first shows a common source.
+    related = lesson and subj.history and lesson["source"] is subj.history[0]
+    if not lesson or not related or lesson["joined"] != ("tasks" in subj.selectors):
+        return np.zeros(subj.n_samples, dtype=bool)
+    if lesson["n_samples"] == subj.n_samples:
+        return np.isin(np.arange(subj.n_samples), lesson["samples"])
+    return np.isin(subj.runs, lesson["runs"])
+
+
 def check_peeking(
-    subj: Subject, design: Design, folds: Array, data: tuple[Pattern, Regressors], allow: bool
+    subj: Subject,
+    design: Design,
+    folds: Array,
+    data: tuple[Pattern, Regressors],
+    allow: bool,
+    mask: Any = None,
 ) -> list[str]:
     """Raise a `PeekingError` if test data would inform training, or warn if that is allowed."""
-    fault = _seen(data[0], folds) or _cut_block(design, folds) or _interleaved(subj, folds, *data)
+    lesson: Any = mask.created.arguments.get("lesson") if isinstance(mask, Mask) else None
+    fault = (
+        _seen(data[0].seen, folds, "pattern")
+        or _seen(lesson and taught(subj, lesson), folds, "mask")
+        or _cut_block(design, folds)
+        or _cut_betas(subj, folds)
+        or _interleaved(subj, folds, *data)
+    )
     if fault is None:
         return []
     if not allow:
@@ -62,13 +97,13 @@ def check_peeking(
     return [warn(f"Peeking was allowed, so this score is inflated. {fault}")]
 
 
-def _seen(pattern: Pattern, folds: Array) -> str | None:
-    if pattern.seen is None or not (overlap := ((folds == TEST) & pattern.seen).sum(axis=1)).any():
+def _seen(seen: Array | None, folds: Array, what: str) -> str | None:
+    if seen is None or not (overlap := ((folds == TEST) & seen).sum(axis=1)).any():
         return None
     fold = np.flatnonzero(overlap)[0]
     return (
         f"Fold {fold} tests {overlap[fold]} samples whose labels fit_step used to make this "
-        "pattern. Put the step in mvpa.pipeline, so that each fold trains its own, or fit it "
+        f"{what}. Put the step in mvpa.pipeline, so that each fold trains its own, or fit it "
         "on samples that are never tested."
     )
 
@@ -81,6 +116,17 @@ def _cut_block(design: Design, folds: Array) -> str | None:
         "volumes resemble each other, so this scores above chance on noise. Use folds that keep "
         "blocks whole. If these are independent trials, sorted by label, say so with "
         "blocks=np.arange(n_samples)."
+    )
+
+
+def _cut_betas(subj: Subject, folds: Array) -> str | None:
+    calls = (line for line in subj.history if line.startswith("trial_betas("))
+    labelled = any("'lss'" in call and "'by_condition'" in call for call in calls)
+    if not labelled or (place := divided(folds, subj.runs)) is None:
+        return None
+    return (
+        f"Fold {place[0]} trains and tests on one run, whose betas were estimated with its labels. "
+        'That scores above chance on noise. Leave runs out, or use others="together".'
     )
 
 

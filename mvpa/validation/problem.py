@@ -17,6 +17,7 @@ from mvpa.plugin.source import Source
 from mvpa.plugin.tune import Tune
 from mvpa.subject.errors import InputError, PluginError, check_count, check_option, listed
 from mvpa.subject.images import within
+from mvpa.subject.memory import check_memory
 from mvpa.subject.objects import Array, Pattern, Regressors
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation import guards
@@ -89,11 +90,27 @@ class Problem:
     def source(self) -> Source:
         """Return the true inputs, with none of their products formed yet."""
         data = self.pattern.data if self.direction == "decode" else self.regressors.data
+        self._check_room(data)
         source = Source(data, self.used, shared=len(self.all_folds) > 0, n_jobs=self.n_jobs)
         if self.pipeline.needs_context:
             mask = self.pattern.mask if self.direction == "decode" else None
             source.context = Context.of(self.subject, mask, self.regressors).only(self.used)
         return source
+
+    def _check_room(self, inputs: Array) -> None:
+        """Raise if even the least that the fold loop holds at once cannot fit in memory."""
+        n, p = len(self.used), inputs[0].size
+        # A model of inner products decomposes a square matrix; any other is handed a copy.
+        n_train = int((self.folds == TRAIN).sum(axis=1).max()) if len(self.folds) else n
+        if not self.pipeline.stages[0].inner_products:
+            working = n_train * p * inputs.itemsize
+        else:
+            working = 0 if self.pipeline.steps else 8 * min(n_train, p) ** 2
+        outputs = (self.regressors if self.direction == "decode" else self.pattern).data[0]
+        acts = int(np.count_nonzero(self.folds == TEST)) * outputs.nbytes
+        what = f"{self.pipeline!r}, on {n} samples × {p} features with {outputs.size} outputs,"
+        remedy = "Use a smaller mask, fewer folds, or a first step that selects features."
+        check_memory(working + acts, what, remedy)
 
     def arrays(self, source: Source, regressors: Array | None = None) -> tuple[Source, Array]:
         """Return the inputs and targets, for the true regressors or for scrambled ones."""
@@ -160,7 +177,8 @@ def pose(
         )
     data = subj.patterns[subj.pattern_name(pattern)]
     if mask is not None:
-        data = within(data, subj.masks.get(mask, mask) if isinstance(mask, str) else mask)
+        mask = subj.masks.get(mask, mask) if isinstance(mask, str) else mask
+        data = within(data, mask)
     held = subj.regressors[subj.regressors_name(regressors)]
     classifies = direction == "decode" and held.categorical
     pipeline = _ready_pipeline(model, classifies, direction, seed)
@@ -173,7 +191,7 @@ def pose(
     if validate:
         array = as_folds(subj, design, folds)
         guards.check_sides(array)
-        notes = guards.check_peeking(subj, design, array, (data, held), allow_peeking)
+        notes = guards.check_peeking(subj, design, array, (data, held), allow_peeking, mask)
         used = np.flatnonzero(((array == TRAIN) | (array == TEST)).any(axis=0))
     else:
         array, used = np.zeros((0, subj.n_samples), np.int8), np.flatnonzero(design.active)

@@ -14,6 +14,7 @@ from mvpa.subject.blocks import combine
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_count, warn
 from mvpa.subject.labels import one_hot
+from mvpa.subject.memory import check_memory
 from mvpa.subject.objects import Array, sealed
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.design import Design
@@ -191,9 +192,16 @@ class Scrambles:
         return np.array(codes, dtype=np.int16)
 
 
+def check_permutations(permutations: object) -> int:
+    """Return the number of permutations, unless their scores cannot even be held."""
+    count = check_count("permutations", permutations)
+    check_memory(140 * count, f"A null of {count:,} permutations", "10,000 allow a p of 0.0001.")
+    return count
+
+
 def batches(permutations: int, size: int) -> list[range]:
     """Cut the truth and its scrambles into ranges of about equal length, at most `size`."""
-    total = permutations + 1
+    total = check_permutations(permutations) + 1
     even = -(-total // -(-total // max(1, size)))
     return [range(part.start, part.stop) for part in slices(total, even)]
 

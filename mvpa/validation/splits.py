@@ -7,11 +7,18 @@ import numpy as np
 
 from mvpa.subject.blocks import members
 from mvpa.subject.errors import InputError, check_option, listed
+from mvpa.subject.memory import check_memory
 from mvpa.subject.objects import Array, Selector
 from mvpa.subject.subject import Subject
 from mvpa.validation.design import Design
 
 TRAIN, TEST = 1, 2
+
+
+def check_room(n_folds: int, n_samples: int) -> None:
+    """Raise unless the folds, and the samples' positions in each, fit in memory."""
+    what = f"Splitting {n_samples} samples into {n_folds} folds"
+    check_memory(20 * n_folds * n_samples, what, "Use fewer folds, as with mvpa.folds.k_fold.")
 
 
 def marked(design: Design, train: Array, test: Array) -> Array:
@@ -25,6 +32,7 @@ def marked(design: Design, train: Array, test: Array) -> Array:
 def each_out(design: Design, groups: Array) -> Array:
     """Test one group at a time, and train on the others; a negative value sits out."""
     values = np.unique(groups[design.active & (groups >= 0)])
+    check_room(len(values), len(groups))
     return marked(design, groups >= 0, groups == values[:, None])
 
 
@@ -93,11 +101,19 @@ def from_splitter(design: Design, splitter: Any) -> Array:
     """Ask a scikit-learn splitter to split the active samples, with the runs as its groups."""
     samples = np.flatnonzero(design.active)
     labels = np.zeros(len(samples)) if design.codes is None else design.codes[samples]
+    arrays = samples[:, None], labels, design.runs[samples]
+    if len(getattr(splitter, "test_fold", samples)) != len(samples):
+        # A PredefinedSplit counts the samples that sit out too.
+        samples = np.arange(len(design.runs))
+        if len(splitter.test_fold) != len(samples):
+            raise InputError(f"The PredefinedSplit must have a value for {len(samples)} samples.")
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            pairs = list(splitter.split(samples[:, None], labels, design.runs[samples]))
-    except (ValueError, IndexError) as error:
+            if hasattr(splitter, "get_n_splits"):
+                check_room(splitter.get_n_splits(*arrays), len(design.runs))
+            pairs = list(splitter.split(*arrays))
+    except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"{splitter!r} cannot split {len(samples)} samples: {error}") from None
     folds = np.zeros((len(pairs), len(design.runs)), dtype=np.int8)
     for number, (fold, (train, test)) in enumerate(zip(folds, pairs, strict=True)):
@@ -107,7 +123,11 @@ def from_splitter(design: Design, splitter: Any) -> Array:
                 f"{splitter!r} both trains and tests on some samples in fold {number}."
             )
         fold[samples[test]] = TEST
-    return folds
+    return np.asarray(folds * design.active)
+
+
+def _is_pair(row: Any) -> bool:
+    return isinstance(row, list | tuple) and len(row) == 2 and np.ndim(row[0]) > 0
 
 
 def as_folds(subj: Subject, design: Design, folds: Any) -> Array:
@@ -121,8 +141,13 @@ def as_folds(subj: Subject, design: Design, folds: Any) -> Array:
         if folds in design.selectors:
             return each_out(design, design.selectors[folds])
         folds = subj.selectors[folds]
-    if hasattr(folds, "split"):
+    if hasattr(folds, "split") and not isinstance(folds, type):
         return from_splitter(design, folds)
+    if isinstance(folds, list | tuple) and any(map(_is_pair, folds)):
+        raise InputError(
+            "folds holds pairs of indices. Give the splitter itself, or a folds × samples array "
+            "in which 1 trains and 2 tests."
+        )
     if np.ndim(getattr(folds, "data", 0) if isinstance(folds, Selector) else folds) == 0:
         raise InputError(
             f"folds must be a selector's name, a splitter or a folds × samples array, not "
@@ -132,6 +157,11 @@ def as_folds(subj: Subject, design: Design, folds: Any) -> Array:
     if array.shape[-1] != subj.n_samples:
         raise InputError(
             f"folds is shaped {array.shape}, but must be folds × {subj.n_samples} samples."
+        )
+    if array.ndim == 1 and np.array_equal(array, design.runs):
+        raise InputError(
+            "folds is the run of each sample, but in an array 1 trains and 2 tests. To leave one "
+            'run out at a time, give folds="runs".'
         )
     if array.ndim == 1 and not np.isin(array, (0, TRAIN, TEST)).all():
         raise InputError(

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from scipy.io import loadmat
+from scipy.io import loadmat, savemat
 
 import mvpa
 
@@ -50,6 +50,23 @@ def test_the_imported_subject_reproduces_the_imported_results(imported):
     assert "0.2315" in str(theirs)
 
 
+def test_single_objects_padded_names_and_a_perfmet_used_twice(tmp_path):
+    def held(mat, **fields):
+        return {"name": "a", "mat": mat, "matsize": mat.shape, "group_name": "", **fields}
+
+    subj = {
+        "patterns": held(np.arange(6.0).reshape(3, 2), masked_by=""),
+        "regressors": held(np.eye(2), condnames=np.array(["face ", "house"])),
+    }
+    said = np.array([{"perf": p, "function_name": "perfmet_xcorr"} for p in (0.1, 0.2)])
+    fold = {"train_idx": 1, "test_idx": 2, "acts": [0.3, 0.7], "perfmet": said}
+    fold |= {"scratchpad": [], "created": {"regsname": "a"}}
+    path = tmp_path / "both.mat"
+    savemat(path, {"subj": subj, "results": {"iterations": fold, "total_perf": [0.1, 0.2]}})
+    assert mvpa.load_princeton(path, "subj").regressors["a"].names == ("face", "house")
+    assert mvpa.load_princeton(path, "results").total_perfs == {"xcorr": 0.1, "xcorr 1": 0.2}
+
+
 def test_another_file_is_refused(data):
     with pytest.raises(mvpa.InputError, match="one subj or results"):
         mvpa.load_princeton(data / "formats" / "v73.mat")
@@ -81,3 +98,14 @@ def test_tables_hold_the_results_and_text_stays_text(make_subject, tmp_path):
     assert np.mean([row["condition"] == row["guess"] for row in rows]) == pytest.approx(
         results.total_perf
     )
+
+
+def test_each_voxels_p_is_exported(make_subject, tmp_path):
+    ridge = mvpa.model("ridge", alpha=1.0)
+    results = mvpa.cross_validate(make_subject(), ridge, direction="encode", permutations=9)
+    mvpa.export_tables(results, tmp_path)
+    mvpa.export_mat(results, tmp_path / "results.mat")
+    rows = csv.DictReader((tmp_path / "outputs.csv").read_text().splitlines())
+    np.testing.assert_array_equal([float(row["p"]) for row in rows], results.output_p)
+    written = loadmat(tmp_path / "results.mat", simplify_cells=True)["results"]
+    np.testing.assert_array_equal(written["output_p_corrected"], results.output_p_corrected)

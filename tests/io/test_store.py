@@ -148,3 +148,14 @@ def test_a_file_of_version_1_opens():
     np.testing.assert_allclose(redone.iterations[0].acts, results.iterations[0].acts, atol=1e-6)
     np.testing.assert_allclose(fitted.predict(subj), stored["predicted"], atol=1e-6)
     assert all(repr(value) for value in stored.values())
+
+
+def test_scratchpads_are_stored_once_or_left_out(make_subject, tmp_path):
+    results = mvpa.cross_validate(make_subject(features=5000), "ridge", permutations=9)
+    fold, size = again(results, tmp_path).iterations[0], (tmp_path / "stored.h5").stat().st_size
+    assert fold.scratchpad is fold.trained.scratchpad
+    mvpa.save(results, tmp_path / "light.h5", scratchpads=False)
+    light = mvpa.load(tmp_path / "light.h5")
+    assert (tmp_path / "light.h5").stat().st_size < size / 4
+    assert repr(light) == repr(results)
+    assert_same(light.iterations[0].acts, fold.acts)

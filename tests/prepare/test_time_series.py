@@ -69,7 +69,7 @@ def test_an_unscanned_trial_is_dropped_and_a_duplicate_refused():
     assert late.n_samples == 29 and "Dropped 1 trials" in late.repairs[-1]
     with pytest.raises(mvpa.InputError, match="duplicate"):
         mvpa.trial_betas(subject(TABLE.iloc[[0, 1, 1, 2]]), "lsa")
-    with pytest.raises(mvpa.InputError, match="undo shift_regressors"):
+    with pytest.raises(mvpa.InputError, match="follow shift_regressors"):
         mvpa.trial_betas(mvpa.shift_regressors(subject(), 1))
 
 

@@ -5,8 +5,7 @@ otherwise pass for an effect of condition. ``alike=True`` or ``False`` overrules
 whether equal orders are design or coincidence.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,26 +15,19 @@ from mvpa import Array
 from mvpa_plugins.scramblers.exchange import (
     grouped,
     is_one_hot,
-    log_arrangements,
     numbered,
     permute_within,
+    places_of,
     row_kinds,
     smallest_p,
 )
+from mvpa_plugins.scramblers.shared_orders import Run, families
 
-
-def _by_design(orders: Sequence[tuple[Hashable, ...]]) -> bool:
-    """Whether more runs share an order than random ordering would give 19 times in 20."""
-    shared = sum(n * (n - 1) // 2 for n in Counter(orders).values())
-    if shared in (0, len(orders) * (len(orders) - 1) // 2):
-        return shared > 0
-    rng, by_chance = np.random.default_rng(0), np.zeros(1000)
-    for contents, n_runs in Counter(frozenset(Counter(o).items()) for o in orders).items():
-        choices = np.exp(min(log_arrangements(Counter(dict(contents)).elements()), 40))
-        drawn = np.sort(rng.integers(round(choices), size=(len(by_chance), n_runs)), axis=1)
-        for lag in range(1, n_runs):
-            by_chance += np.sum(drawn[:, lag:] == drawn[:, :-lag], axis=1)
-    return bool(np.mean(by_chance >= shared) < 0.05)
+_GUESSED = (
+    "The runs share one order but lack different trials, so they were matched by their labels "
+    "alone, and p may be too small. Keep those trials in place, marked in the selector "
+    '"censored", and the test is exact.'
+)
 
 
 def _plan(
@@ -53,39 +45,51 @@ def _plan(
     kinds = row_kinds(targets)
     steady = np.array_equal(kinds, kinds[first][unit])
     # Blocks whose targets change along them can only swap with blocks of their own length.
-    keys = np.c_[selectors.get("cells", runs)[first], loose[first], lengths * (not steady)]
+    bounds = np.c_[selectors.get("tasks", runs)[first], loose[first], lengths * (not steady)]
+    cells = selectors.get("cells", runs)[first]
     contents = kinds[first] if steady else numbered(kinds[s].tobytes() for s in grouped(unit))
+    sizes = np.rint(lengths / np.median(lengths)).clip(min=1).astype(int)
 
-    units_of_runs = grouped(numbered(runs[first].tolist()))
-    orders = [
-        tuple(zip(contents[u].tolist(), numbered(map(bytes, keys[u])).tolist(), strict=True))
-        for u in units_of_runs
-    ]
-    alike = _by_design(orders) if alike is None else alike
-    family = numbered(orders) if alike else np.arange(len(orders))
+    run_of, places = numbered(runs.tolist()), places_of(selectors)
+    units_of_runs, described = grouped(run_of[first]), []
+    for units, samples in zip(units_of_runs, grouped(run_of), strict=True):
+        within = numbered(map(bytes, bounds[units])).tolist()
+        order = tuple(zip(contents[units].tolist(), within, strict=True))
+        at = zip(places[samples].tolist(), units.searchsorted(unit[samples]).tolist(), strict=True)
+        described.append(Run(order, tuple(sizes[units].tolist()), dict(at)))
+    found = families(described, alike)
+
     # A slot is one place in one family's order; all runs of the family move as its slots do.
-    slots: list[tuple[int, Hashable, Hashable]] = []
-    offsets: dict[int, int] = {}
+    slots: list[tuple[Hashable, Hashable]] = []
     slot_of, base = np.empty(len(first), dtype=np.intp), np.empty(len(first), dtype=np.intp)
-    done = 0
-    for units, order, number in zip(units_of_runs, orders, family.tolist(), strict=True):
-        if number not in offsets:
-            offsets[number] = len(slots)
-            slots += [(number, stratum, content) for content, stratum in order]
-        slot_of[units] = offsets[number] + np.arange(len(units))
-        base[units], done = done - offsets[number], done + len(units)
-    by_run = np.concatenate(units_of_runs)
-    strata = numbered(slot[:2] for slot in slots)
+    fillers: list[int] = []
+    for number, family in enumerate(found):
+        members = [(units_of_runs[run], np.array(own)) for run, own in family.slots.items()]
+        spare = np.empty(len(family.contents), dtype=np.intp)
+        for units, own in members:
+            spare[own] = units
+        for units, own in members:
+            slot_of[units], base[units] = len(slots) + own, len(fillers) - len(slots)
+            filler = spare.copy()
+            filler[own] = units
+            fillers += filler.tolist()
+        # Cells that cut the runs differently cannot be kept: moving alike matters more.
+        cuts = {(own.tobytes(), numbered(cells[u].tolist()).tobytes()) for u, own in members}
+        cell = cells[spare] if len(cuts) == 1 else 0 * spare
+        for (content, bound), part in zip(family.contents, cell.tolist(), strict=True):
+            slots.append(((number, bound, part), content))
+    strata, units_at = numbered(slot[0] for slot in slots), np.array(fillers)
 
     def draw(rng: np.random.Generator, count: int) -> Array:
-        donors = by_run[permute_within(strata, rng, count)[:, slot_of] + base]
+        donors = units_at[permute_within(strata, rng, count)[:, slot_of] + base]
         return np.asarray(by_unit[starts[donors][:, unit] + position * (not steady)])
 
     description = f"{what} move within runs"
-    if len(offsets) < len(orders):
+    if len(found) < len(described):
         description += ", alike in runs that share one order"
-    inside = [[slots[i][2] for i in stratum] for stratum in grouped(strata)]
-    return mvpa.Shuffle(draw, description, smallest_p(inside, steady and is_one_hot(targets)))
+    inside = [[slots[i][1] for i in stratum] for stratum in grouped(strata)]
+    shuffle = mvpa.Shuffle(draw, description, smallest_p(inside, steady and is_one_hot(targets)))
+    return replace(shuffle, caution=_GUESSED) if any(f.guessed for f in found) else shuffle
 
 
 def plan_blocks(

@@ -1,7 +1,7 @@
 """Rotate a time series within each run, which keeps its autocorrelation.
 
 Every shift is equally likely, the small ones too: leaving those out would make p too small. Runs
-that present one stimulus are shifted alike, even if they differ in length.
+that present one stimulus are shifted alike, even if they differ in length or censoring.
 """
 
 import math
@@ -11,16 +11,21 @@ import numpy as np
 
 import mvpa
 from mvpa import Array
-from mvpa_plugins.scramblers.exchange import grouped, numbered
+from mvpa_plugins.scramblers.exchange import grouped, numbered, places_of
 
 
 def _same_stimulus(first: Array, second: Array) -> bool:
-    """Whether two runs' regressors agree, but for scaling, noise or a few last samples."""
+    """Whether two runs' regressors agree, but for scaling, noise or the end that one lacks."""
     n = min(len(first), len(second))
-    if n < 0.8 * max(len(first), len(second)):
-        return False
-    a, b = (x[:n].reshape(n, -1) - x[:n].reshape(n, -1).mean(axis=0) for x in (first, second))
+    a, b = (x[:n] - x[:n].mean(axis=0) for x in (first, second))
     return bool(np.vdot(a, b) > 0.9 * np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def _in_step(targets: Array, places: Array, longer: Array, shorter: Array) -> bool:
+    """Whether two runs present one stimulus at the places where both have samples."""
+    shared, ours, theirs = np.intersect1d(places[longer], places[shorter], return_indices=True)
+    enough = len(shared) >= 0.25 * len(longer)
+    return enough and _same_stimulus(targets[longer[ours]], targets[shorter[theirs]])
 
 
 def plan(
@@ -31,31 +36,40 @@ def plan(
     parts = grouped(
         numbered(zip(runs.tolist(), selectors.get("tasks", runs).tolist(), strict=True))
     )
-    leaders: list[Array] = []
-    family = []
-    for part in parts:
-        same = (
-            i
-            for i, leader in enumerate(leaders)
-            if alike or (alike is None and _same_stimulus(targets[leader], targets[part]))
-        )
-        family.append(next(same, len(leaders)))
-        leaders += [part] * (family[-1] == len(leaders))
-    periods = [
-        min(len(part) for part, f in zip(parts, family, strict=True) if f == number)
-        for number in range(len(leaders))
-    ]
+    places = places_of(selectors)
+    if len(parts) > len(np.unique(runs)):
+        # Tasks that share a run have their own beginnings.
+        places = places.copy()
+        for part in parts:
+            places[part] -= places[part[0]]
+    families: list[list[Array]] = []
+    for part in sorted(parts, key=len, reverse=True):
+        for family in families:
+            if alike or (alike is None and _in_step(targets, places, family[0], part)):
+                family.append(part)
+                break
+        else:
+            families.append([part])
+    # A family's runs turn on one circle. Where a run has a gap, another's sample fills it.
+    circles, periods = [], []
+    for number, family in enumerate(families):
+        samples = np.concatenate(family)
+        shared, first = np.unique(places[samples], return_index=True)
+        periods.append(len(shared))
+        for part in family:
+            at, circle = shared.searchsorted(places[part]), samples[first]
+            circle[at] = part
+            circles.append((number, part, at, circle))
 
     def draw(rng: np.random.Generator, count: int) -> Array:
         shifts = rng.integers(periods, size=(count, len(periods)))
-        orders = np.tile(np.arange(len(targets)), (count, 1))
-        for part, number in zip(parts, family, strict=True):
-            period = periods[number]
-            orders[:, part[:period]] = part[(np.arange(period) - shifts[:, [number]]) % period]
+        orders = np.empty((count, len(targets)), dtype=np.intp)
+        for number, part, at, circle in circles:
+            orders[:, part] = circle[(at - shifts[:, [number]]) % len(circle)]
         return orders
 
     description = "the regressors shift circularly within runs"
-    if len(leaders) < len(parts):
+    if len(families) < len(parts):
         description += ", alike in runs that share one stimulus"
     return mvpa.Shuffle(draw, description, math.exp(-sum(map(math.log, periods))))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -25,6 +25,16 @@ def grouped(numbers: Array) -> list[Array]:
     order = np.argsort(numbers, kind="stable")
     edges = np.cumsum(np.bincount(numbers)).tolist()
     return [order[start:stop] for start, stop in zip([0, *edges], edges, strict=False)]
+
+
+def places_of(selectors: Mapping[str, Array]) -> Array:
+    """Return each sample's place in its run, counting the samples that take no part."""
+    if "place_in_run" in selectors:
+        return selectors["place_in_run"]
+    places = np.empty(len(selectors["runs"]), dtype=np.intp)
+    for samples in grouped(numbered(selectors["runs"].tolist())):
+        places[samples] = np.arange(len(samples))
+    return places
 
 
 def log_arrangements(kinds: Iterable[Hashable]) -> float:

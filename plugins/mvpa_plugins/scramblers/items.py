@@ -5,6 +5,7 @@ Items of one condition that always appear in the same blocks move as one.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -56,7 +57,16 @@ def plan(targets: Array, selectors: Mapping[str, Array]) -> mvpa.Shuffle:
     if len(first) < len(samples):
         description += ", and together for items that share their blocks"
     inside = [kinds[first[stratum]].tolist() for stratum in grouped(strata)]
-    return mvpa.Shuffle(draw, description, smallest_p(inside, categorical))
+    shuffle = mvpa.Shuffle(draw, description, smallest_p(inside, categorical))
+    in_blocks = {(b, u) for b, u in zip(blocks.tolist(), unit.tolist(), strict=True) if b >= 0}
+    if not categorical or len(in_blocks) <= 2.5 * len(np.unique(blocks[blocks >= 0])):
+        return shuffle
+    caution = (
+        "Each block holds several stimuli, in changing company, so no scramble keeps both blocks "
+        "and stimuli whole. Moving labels among stimuli ignores autocorrelation within blocks, "
+        "and p may be too small."
+    )
+    return replace(shuffle, caution=caution)
 
 
 @mvpa.hookimpl

@@ -1,0 +1,155 @@
+"""Find the runs that share one order of blocks, even if some were cut short or lack trials."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from mvpa_plugins.scramblers.exchange import log_arrangements
+
+Order = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's blocks.
+
+    Attributes
+    ----------
+    order : tuple
+        Of each block, a number for its targets and one for the blocks that it may swap with.
+    sizes : tuple of int
+        How many usual blocks long each is.
+    block_at : dict
+        The block at each place in the run.
+    """
+
+    order: Order
+    sizes: tuple[int, ...]
+    block_at: dict[int, int]
+
+
+@dataclass
+class Family:
+    """An order of slots, and the slot that each block of its runs fills.
+
+    Attributes
+    ----------
+    contents : list
+        Of each slot.
+    slots : dict
+        For each run's number, the slots of its blocks.
+    guessed : bool
+        Whether some run was matched by its sequence alone, without knowing where its gaps are.
+    """
+
+    leader: Run
+    contents: list[tuple[int, int]] = field(default_factory=list)
+    slots: dict[int, list[int]] = field(default_factory=dict)
+    slot_at: dict[int, int] = field(default_factory=dict)
+    sequence: list[int] = field(default_factory=list)
+    guessed: bool = False
+
+    def add(self, number: int, run: Run, matched: dict[int, int]) -> None:
+        """Add a run; those of its blocks that have no slot yet get new ones."""
+        slots: list[int] = []
+        for block, content in enumerate(run.order):
+            if block not in matched:
+                after = self.sequence.index(slots[-1]) + 1 if slots else 0
+                self.sequence.insert(after, len(self.contents))
+                self.contents.append(content)
+            slots.append(matched.get(block, len(self.contents) - 1))
+        self.slots[number] = slots
+        self.slot_at = {at: slots[block] for at, block in run.block_at.items()} | self.slot_at
+
+    def by_place(self, run: Run) -> dict[int, int]:
+        """Match a run's blocks to the slots at the same places, if all of those agree."""
+        matched: dict[int, int] = {}
+        for place, block in run.block_at.items():
+            if (slot := self.slot_at.get(place)) is not None:
+                if self.contents[slot] != run.order[block]:
+                    return {}
+                matched.setdefault(block, slot)
+        return matched if len(set(matched.values())) >= max(3, 0.6 * len(run.order)) else {}
+
+    def by_sequence(self, run: Run) -> dict[int, int]:
+        """Match a run's blocks to slots in sequence, if it is too like the leader for chance."""
+        if not _similar(self.leader, run):
+            return {}
+        ours = [self.contents[slot] for slot in self.sequence]
+        stretches = SequenceMatcher(None, run.order, ours, autojunk=False).get_matching_blocks()
+        self.guessed = True
+        return {a + i: self.sequence[b + i] for a, b, size in stretches for i in range(size)}
+
+
+def _similar(first: Run, second: Run) -> bool:
+    """Whether two runs have a longer subsequence in common than with any of 1,000 shuffles."""
+    bits: Counter[Hashable] = Counter()
+    for i, key in enumerate(zip(first.order, first.sizes, strict=True)):
+        bits[key] |= 1 << i
+    whole = (1 << len(first.order)) - 1
+
+    def common(marks: Sequence[int]) -> int:
+        # The bit-parallel recurrence of Crochemore et al. (2001).
+        row = whole
+        for mark in marks:
+            row = ((row + (row & mark)) | (row & ~mark)) & whole
+        return len(first.order) - row.bit_count()
+
+    marks = [bits[key] for key in zip(second.order, second.sizes, strict=True)]
+    if (observed := common(marks)) < max(4, 0.7 * len(marks)):
+        return False
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        # Stretches of two labels alternate whatever the order, so the shuffles must too.
+        for start in (0, 1):
+            half = marks[start::2]
+            marks[start::2] = [half[i] for i in rng.permutation(len(half)).tolist()]
+        if common(marks) >= observed:
+            return False
+    return True
+
+
+def _by_design(orders: Sequence[Order]) -> bool:
+    """Whether more runs share an order than random ordering would give 19 times in 20."""
+    shared = sum(n * (n - 1) // 2 for n in Counter(orders).values())
+    if shared in (0, len(orders) * (len(orders) - 1) // 2):
+        return shared > 0
+    rng, by_chance = np.random.default_rng(0), np.zeros(1000)
+    for contents, n_runs in Counter(frozenset(Counter(o).items()) for o in orders).items():
+        choices = np.exp(min(log_arrangements(Counter(dict(contents)).elements()), 40))
+        drawn = np.sort(rng.integers(round(choices), size=(len(by_chance), n_runs)), axis=1)
+        for lag in range(1, n_runs):
+            by_chance += np.sum(drawn[:, lag:] == drawn[:, :-lag], axis=1)
+    return bool(np.mean(by_chance >= shared) < 0.05)
+
+
+def _alone(number: int, run: Run) -> Family:
+    slots = list(range(len(run.order)))
+    return Family(run, list(run.order), {number: slots}, dict(run.block_at), slots.copy())
+
+
+def families(runs: Sequence[Run], alike: bool | None) -> list[Family]:
+    """Gather the runs that share an order: by design, or if `alike` says so."""
+    if alike is False:
+        return [_alone(*each) for each in enumerate(runs)]
+    found: list[Family] = []
+    first_with: dict[Order, tuple[Family, int]] = {}
+    has_gaps = len({frozenset(Counter(run.order).items()) for run in runs}) > 1
+    for number, run in sorted(enumerate(runs), key=lambda each: -len(each[1].order)):
+        if run.order in first_with:
+            family, twin = first_with[run.order]
+            family.slots[number] = family.slots[twin]
+            continue
+        ways = [Family.by_place, Family.by_sequence][: (len(run.order) > 2) * (1 + has_gaps)]
+        matches = ((family, way(family, run)) for way in ways for family in found)
+        if match := next((match for match in matches if match[1]), None):
+            match[0].add(number, run, match[1])
+        else:
+            found.append(_alone(number, run))
+        first_with[run.order] = match[0] if match else found[-1], number
+    if alike or _by_design([family.leader.order for family in found for _ in family.slots]):
+        return found
+    return families(runs, alike=False)
