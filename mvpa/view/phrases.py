@@ -12,7 +12,7 @@ ALPHA = 0.05
 _MEASURES = {
     "auc": ("area under the ROC curve", ""),
     "balanced_maxclass": ("balanced accuracy", "proportion"),
-    "bits_per_spike": ("information", "bits per spike"),
+    "bits_per_spike": ("information per spike", "bits"),
     "cross_entropy": ("cross-entropy", "nats"),
     "dprime": ("d′", ""),
     "log_likelihood": ("log-likelihood", "nats per bin"),
@@ -54,7 +54,7 @@ def capital(text: str) -> str:
 def number(value: Any) -> str:
     """Return a score to three significant figures."""
     if not np.isfinite(value):
-        return "undefined"
+        return "undefined" if np.isnan(value) else "∞" if value > 0 else "−∞"
     text = f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
     return text.replace("-", "−")
 
@@ -76,7 +76,8 @@ def joined(names: Iterable[object], most: int = 10) -> str:
     texts = [str(name) for name in names]
     if len(texts) > most:
         texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    comma, last = ("; ", "; and ") if any(", " in text for text in texts) else (", ", " and ")
+    return last.join(filter(None, [comma.join(texts[:-1]), *texts[-1:]]))
 
 
 def span(values: Any) -> str:

@@ -51,7 +51,7 @@ def _maps(source: Any, what: str) -> Parts:
     held = map_of(source)
     if not np.isfinite(held.values).any():
         return
-    centred = " White is chance." * (held.centre is not None and held.way != 0)
+    centred = " The line on the scale is chance." * (held.centre is not None and held.way != 0)
     yield picture(f"{what}, unthresholded.{centred}", brain.brain, source)
     if held.p is not None and (held.p <= held.alpha).any() and not source.peeked:
         by_cluster = getattr(source, "clusters", None)

@@ -3,13 +3,15 @@
 from functools import singledispatch
 from typing import Any
 
-import numpy as np
-
-import mvpa
 from mvpa.analysis.controls import Controls
 from mvpa.analysis.encoding.banded import BandedResults
 from mvpa.analysis.encoding.comparison import SpaceComparison
-from mvpa.analysis.group.results import BootstrapResults, PrevalenceResults, SignFlipResults
+from mvpa.analysis.group.results import (
+    BootstrapResults,
+    GroupResults,
+    PrevalenceResults,
+    SignFlipResults,
+)
 from mvpa.analysis.importance import ImportanceMap
 from mvpa.analysis.regions import RegionResults
 from mvpa.analysis.rsa.compare import Comparison
@@ -18,11 +20,12 @@ from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.analysis.template import comparison as template_comparison
 from mvpa.prepare.event_locked import EventLocked
 from mvpa.validation.fit import Fitted
+from mvpa.validation.fold_words import FOLDS
 from mvpa.validation.results import Results
 from mvpa.view.maps import is_paired
 from mvpa.view.page.preparation import Arguments, call_in, preparation
 from mvpa.view.page.verdicts import peeked
-from mvpa.view.phrases import capital, counted, joined, measure, number, span
+from mvpa.view.phrases import counted, joined, measure, number, span
 
 _PLUGINS = {
     "adaboost": "AdaBoost",
@@ -57,12 +60,15 @@ def methods(result: Any) -> str:
     """Return a paragraph that says only what a result's own record shows."""
     own = getattr(result, "created", None)
     covered = ("cross_validate", "apply_folds", "rsa.rdm", own.function if own else "")
-    said = [*preparation(getattr(result, "history", ()), covered), *_analysis(result)]
+    said = preparation(getattr(result, "history", ()), covered)
+    if said and own and (pattern := own.arguments.get("pattern")):
+        said.append(f"[Check that each of those steps was applied to the pattern '{pattern}'.]")
+    said += _analysis(result)
     if peeked(result):
         said.append("Test data were allowed to inform the analysis, which inflates its scores.")
     if not any(said):
         return ""
-    return " ".join(filter(None, [*said, f"Analyses used the mvpa toolbox {mvpa.__version__}."]))
+    return " ".join(filter(None, [*said, "Analyses used the mvpa toolbox."]))
 
 
 def _arguments(result: Any, function: str) -> Arguments | None:
@@ -86,15 +92,16 @@ def _model(text: str, where: str = "on each fold's training samples alone") -> l
     after = f", after {', then '.join(steps)}" if steps else ""
     return [
         f"The model was {model}{after}, {'all ' * bool(steps)}fitted {where}.",
+        "Settings that are not stated had their default values.",
         "Tuning was by cross-validation within the training samples." * ("Tune(" in text),
     ]
 
 
 def _folds(result: Any, given: Arguments, n: int | None = None) -> str:
     """Say how the folds were made."""
-    lines = [line for line in result.history if line.startswith("Folds: ")]
+    lines = [line for line in result.history if line.startswith(FOLDS)]
     if lines:
-        return f"Cross-validation used {lines[-1].removeprefix('Folds: ')}"
+        return f"Cross-validation used {lines[-1].removeprefix(FOLDS)}"
     folds = given.get("folds")
     if folds is None:
         how = _DEFAULT_FOLDS
@@ -105,11 +112,11 @@ def _folds(result: Any, given: Arguments, n: int | None = None) -> str:
     return f"Cross-validation used {how}{f' ({n:,} folds)' if n else ''}."
 
 
-def _task(direction: str, conditions: tuple[str, ...], voxels: str) -> str:
-    named = "" if conditions[:1] == ("0",) else f" ({joined(conditions)})"
+def _task(direction: str, conditions: tuple[str, ...], voxels: str, noun: str = "target") -> str:
+    named = "" if conditions[0].rpartition(":")[2] == "0" else f" ({joined(conditions)})"
     if direction == "encode":
-        return f"The responses of {voxels} were predicted from {counted(len(conditions), 'regressor')}{named}."
-    return f"{capital(counted(len(conditions), 'condition'))}{named} {'was' if len(conditions) == 1 else 'were'} decoded from {voxels}."
+        return f"We predicted {voxels} from {counted(len(conditions), 'regressor')}{named}."
+    return f"We decoded {counted(len(conditions), noun)}{named} from {voxels}."
 
 
 def _scored(perfmets: Any, chance: float | None) -> str:
@@ -131,11 +138,12 @@ def _permuted(n: int | None, scrambled: str | None, what: str = "whole analysis"
 def _cross_validated(results: Results, voxels: str | None = None) -> list[str]:
     folds = results.iterations
     if voxels is None:
-        voxels = "the features" if results.mask is None else counted(results.mask.n_voxels, "voxel")
+        voxels = "the pattern" if results.mask is None else counted(results.mask.n_voxels, "voxel")
+    noun = "continuous variable" if results.confusion is None else "condition"
     given = _arguments(results, "cross_validate") or results.created.arguments
     applied = results.created.function == "apply_folds"
     return [
-        _task(results.direction, results.conditions, voxels),
+        _task(results.direction, results.conditions, voxels, noun),
         *_model(results.model),
         _folds(results, given, len(folds)),
         f"The trained models were then applied to other data, by {results.created}." * applied,
@@ -153,7 +161,10 @@ def _analysis(result: Any) -> list[str]:
 
 @_analysis.register
 def _(results: Results) -> list[str]:
-    each = "Each voxel was also tested against the best voxel of each permutation, which controls the family-wise error."
+    each = (
+        "Each voxel was also tested against the best voxel of each permutation, which controls "
+        "the family-wise error."
+    )
     return [*_cross_validated(results), each * (results.output_p_corrected is not None)]
 
 
@@ -202,6 +213,7 @@ def _(results: SearchlightResults) -> list[str]:
         f"a sphere of radius {results.radius:g} mm ({span(results.sizes)} voxels) about each of "
         f"{counted(len(results.scores), 'voxel')}"
     )
+    noun = "condition" if results.perfmet.endswith("maxclass") else "target"
     if results.direction == "rsa":
         said = [
             f"In {spheres}, the {given['metric']} dissimilarities of {len(results.conditions)} "
@@ -210,7 +222,7 @@ def _(results: SearchlightResults) -> list[str]:
         ]
     else:
         said = [
-            _task(results.direction, results.conditions, spheres),
+            _task(results.direction, results.conditions, spheres, noun),
             *_model(results.model),
             _folds(results, given),
             _scored([results.perfmet, *results.other_scores], results.chance),
@@ -227,8 +239,8 @@ def _(results: SearchlightResults) -> list[str]:
     return said
 
 
-def _tests(results: Any) -> str:
-    n = results.subject_scores.shape[1]
+def _tests(results: GroupResults) -> str:
+    n = len(results.scores)
     if results.mask is not None:
         return f" at each of the {counted(n, 'voxel')} that all shared"
     return f" for each of {joined(results.names or [f'{n} tests'])}" * (n > 1)
@@ -260,7 +272,8 @@ def _(results: PrevalenceResults) -> list[str]:
         f"The prevalence of the effect was inferred from the {measure(results.perfmet)} of "
         f"{counted(results.n_subjects, 'subject')}{_tests(results)}, by the minimum statistic "
         f"(Allefeld et al., 2016), with at most {results.created.arguments['permutations']:,} "
-        f"combinations of the subjects' own permutations, at a family-wise level of {results.alpha:g}."
+        "combinations of the subjects' own permutations, at a family-wise level of "
+        f"{results.alpha:g}."
     ]
 
 
@@ -322,8 +335,8 @@ def _(results: template_comparison.Comparison) -> list[str]:
     stimuli, regions = results.responses.shape
     folds = len(next(iter(results.training_errors.values())))
     return [
-        f"{counted(len(results.scores), 'model')} ({joined(results.scores)}) were fitted to the "
-        f"responses of {counted(regions, 'region')} to {stimuli:,} stimuli, and scored by R² about "
+        f"We fitted {counted(len(results.scores), 'model')} ({joined(results.scores)}) to the "
+        f"responses of {counted(regions, 'region')} to {stimuli:,} stimuli, and scored R² about "
         f"zero in {counted(folds, 'fold')} of cross-validation.",
         "Noise ceilings were simulated from the responses' standard errors."
         * (results.ceilings is not None),
@@ -349,13 +362,13 @@ def _(fitted: Fitted) -> list[str]:
     voxels = counted(len(fitted.features), "feature" if fitted.mask is None else "voxel")
     return [
         _task(fitted.direction, fitted.conditions, voxels),
-        *_model(repr(fitted.trained.pipeline), "on all samples"),
+        *_model(str(fitted.created.arguments["model"]), "on all samples"),
     ]
 
 
 @_analysis.register
 def _(timing: EventLocked) -> list[str]:
     return [
-        f"The detrended signal was averaged over voxels and events from {np.min(timing.times):g} to "
-        f"{np.max(timing.times):g} s about the onsets, as they were given."
+        f"The detrended signal was averaged over voxels and events from {timing.times[0]:g} "
+        f"to {timing.times[-1]:g} s about the onsets, as they were given."
     ]

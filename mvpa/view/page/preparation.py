@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from mvpa.subject.created import Created
@@ -13,6 +14,10 @@ Arguments = Mapping[str, Any]
 _STARTS = ("load_subject", "load_bids", "load_princeton", "from_arrays")
 #: Calls that change no number, or that the analysis's own sentences cover.
 _SILENT = ("from_arrays", "add", "remove", "rename", "words.decode", "load_princeton")
+
+
+#: Calls that go by the events' own onsets, so that a shift of the labels plays no part.
+_OWN_ONSETS = ("trial_betas", "convolve_events", "event_locked")
 
 
 def call_in(line: str) -> Created | None:
@@ -120,7 +125,15 @@ def _sentence(call: Created) -> str:
 def preparation(history: Iterable[str], analysis: Iterable[str] = ()) -> list[str]:
     """Describe what was done, in order, but for the calls that are named in `analysis`."""
     parts: list[list[str]] = [[]]
-    for call in filter(None, map(call_in, history)):
+    calls = list(filter(None, map(call_in, history)))
+    if any(call.function in _OWN_ONSETS for call in calls):
+        calls = [
+            replace(call, arguments={**call.arguments, "shift": None})
+            if call.function in _STARTS
+            else call
+            for call in calls
+        ]
+    for call in calls:
         if call.function in (*_STARTS, "concatenate"):
             parts.append([])
         if call.function not in analysis:

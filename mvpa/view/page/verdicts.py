@@ -100,6 +100,10 @@ def _passed(p: Any, noun: str, names: Any = None, alpha: float = ALPHA) -> str:
     return f"{len(each):,} {among}: {joined(each, 6)}."
 
 
+def _lower(text: str) -> str:
+    return text[0].lower() + text[1:]
+
+
 def _best(scores: Any, greater: bool) -> int:
     return int(np.nan_to_num(scores if greater else -scores, nan=-np.inf).argmax())
 
@@ -122,7 +126,7 @@ def _(results: Results) -> Verdict:
         claim = f"The model beat its scrambles, but not the chance level. {_ONE_SUBJECT}"
     if results.output_p_corrected is not None:
         unit = "output" if results.mask is None else "voxel"
-        finding += f" Tested singly: {_passed(results.output_p_corrected, unit)}"
+        finding += f" Tested singly, {_lower(_passed(results.output_p_corrected, unit))}"
     return _tested(finding, np.nan if np.isnan(score) else results.p, results.smallest_p, claim)
 
 
@@ -136,12 +140,13 @@ def _(banded: BandedResults) -> Verdict:
 def _(controls: Controls) -> Verdict:
     found = _verdict(controls.results)
     rivals = [
-        f"{name} ({number(r.total_perf)}, p = {p_text(r.p)})"
+        f"{name} ({number(r.total_perf)} at p = {p_text(r.p)})"
         for name, r in controls.others.items()
         if r.p is not None and r.p <= ALPHA
     ]
     if rivals:
-        said = f" Beware: {joined(rivals)} also beat scrambles, and may account for some of it."
+        said = f" But {joined(rivals)} {'also ' * (found.status == 'significant')}beat scrambles."
+        found = replace(found, claim=f"{found.claim} Such a control may explain part of the score.")
     else:
         said = f" No control was significant: {joined(controls.others)}." * bool(controls.others)
     unrun = f" Not run: {joined(controls.skipped)}." * bool(controls.skipped)
@@ -184,7 +189,8 @@ def _(results: SearchlightResults) -> Verdict:
             "to one radius wider than its source."
         )
         return _tested(f"{singly} {finding}", results.p_corrected, results.smallest_p, claim)
-    finding = f"{_clusters(results.clusters, results.p_cluster)} Tested singly: {singly} {finding}"
+    clusters = _clusters(results.clusters, results.p_cluster)
+    finding = f"{clusters} Tested singly, {_lower(singly)} {finding}"
     claim = (
         f"Some sphere of each such cluster {holds} in this subject; the test does not say which."
     )
@@ -199,7 +205,8 @@ def _clusters(clusters: Any, p: Any) -> str:
         return f"No cluster survived correction (least corrected p = {least})."
     return (
         f"{counted(len(np.unique(clusters[passed])), 'cluster')}, of "
-        f"{counted(passed.sum(), 'voxel')} in all, survived correction (least corrected p = {least})."
+        f"{counted(passed.sum(), 'voxel')} in all, survived correction "
+        f"(least corrected p = {least})."
     )
 
 
@@ -332,7 +339,7 @@ def _(maps: ImportanceMap) -> Verdict:
 
 @_verdict.register
 def _(fitted: Fitted) -> Verdict:
-    finding = f"{fitted.trained.pipeline!r} was trained on all samples."
+    finding = f"The model {fitted.created.arguments['model']} was trained on all samples."
     return Verdict("not tested", finding, "Nothing was held out, so it has no score.")
 
 

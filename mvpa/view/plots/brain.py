@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
-from matplotlib.transforms import Bbox
+from matplotlib.transforms import Bbox, BboxTransformTo
 from nibabel import Nifti1Image
 
 from mvpa.subject.errors import InputError, check_count, check_option
@@ -58,9 +58,9 @@ def brain(
     held = map_of(source, name)
     if significant and held.p is None:
         raise InputError("significant=True needs a result with corrected p; see permutations=.")
-    shown = np.isfinite(held.values)
-    if significant and held.p is not None:
-        shown &= held.p <= held.alpha
+    known = np.isfinite(held.values)
+    passed = known & (False if held.p is None else held.p <= held.alpha)
+    shown = passed if significant else known
     tones = _tones(held, limits)
     # Nilearn takes 0 for nothing, so it is given the number of each voxel's shade: 1 is grey.
     shades = np.ones(len(shown))
@@ -70,13 +70,13 @@ def brain(
     image = _image(held, shades if anatomy is None else shades * shown)
     if axis is not None:
         check_option("axis", axis, ("x", "y", "z"))
-    along, places, sides = _cuts(held, image, axis, cuts, shown & significant)
+    along, places, sides = _cuts(held, image, axis, cuts, passed)
     columns = math.ceil(len(places) / math.ceil(len(places) / _MOST_COLUMNS))
     rows, shape = math.ceil(len(places) / columns), float(np.clip(sides[1] / sides[0], 0.3, 2))
-    wide = min(6.9 / columns, 2.9, 2.6 / shape)
-    ax = canvas.axes(ax, (wide * columns + 1.0, max(2.0, rows * (wide * shape + 0.3) + 0.1)))
+    wide = min(7.9 / columns, 3.4, 2.6 / shape)
+    ax = canvas.axes(ax, (wide * columns + 1.0, max(1.7, rows * (wide * shape + 0.3) + 0.1)))
     ax.set_axis_off()
-    palette = ListedColormap([(0.86, 0.86, 0.86, 1), *tones.cmap(np.linspace(0, 1, _SHADES))])
+    palette = ListedColormap([(0.82, 0.82, 0.82, 1), *tones.cmap(np.linspace(0, 1, _SHADES))])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "empty mask|.*completely masked", UserWarning)
         display = plotting.plot_img(
@@ -96,14 +96,14 @@ def brain(
         )
     for number, (place, cut) in enumerate(display.axes.items()):
         row, column = divmod(number, columns)
-        cell = ((column + 0.03) / columns, 1 - (row + 0.88) / rows, 0.94 / columns, 0.88 / rows)
+        cell = ((column + 0.03) / columns, 1 - (row + 0.86) / rows, 0.94 / columns, 0.86 / rows)
         _pin(cut.ax, ax, Bbox.from_bounds(*cell))
         where = f"{'xyz'[along]} = {round(place):d} mm".replace("-", "−")
         cut.ax.text(0.5, -0.03, where, **_note(cut.ax, "center", "top"))
         if number == 0:
             left, right = "PA" if along == 0 else "LR"
-            cut.ax.text(0, 1, left, color=GREY, **_note(cut.ax, "left", "top"))
-            cut.ax.text(1, 1, right, color=GREY, **_note(cut.ax, "right", "top"))
+            cut.ax.text(0, -0.03, left, color=GREY, **_note(cut.ax, "left", "top"))
+            cut.ax.text(1, -0.03, right, color=GREY, **_note(cut.ax, "right", "top"))
     _scale(ax, held, tones)
     canvas.mark_peeked(ax, getattr(source, "peeked", False))
     return ax
@@ -115,8 +115,7 @@ def _note(ax: Axes, across: str, up: str) -> dict[str, Any]:
 
 def _pin(inner: Axes, outer: Axes, cell: Bbox) -> None:
     """Keep a slice within its axes, wherever the figure's layout moves those."""
-    to_figure = outer.transAxes - outer.figure.transSubfigure  # type: ignore[union-attr]
-    inner.set_axes_locator(lambda *_: cell.transformed(to_figure))
+    inner.set_axes_locator(lambda *_: cell.transformed(BboxTransformTo(outer.get_position())))
     inner.set_aspect("equal")
 
 
@@ -171,27 +170,35 @@ def _cuts(
     return along, [float(origin + size * i) for i in chosen], np.delete(extent + 2 * sizes, along)
 
 
+def _dimmed(name: str, shares: Array) -> ListedColormap:
+    """Return part of a colour map, with its white made grey so that the brain's edge shows."""
+    return ListedColormap(0.94 * matplotlib.colormaps[name](shares)[:, :3])
+
+
 def _tones(held: Map, limits: tuple[float, float] | None) -> ScalarMappable:
     known = held.values[np.isfinite(held.values)]
     if not len(known):
         raise InputError("The map is undefined at every voxel, so there is nothing to draw.")
     low, high, name = known.min(), known.max(), "viridis_r" if held.way < 0 else "viridis"
+    whole = np.linspace(0, 1, 256)
     if held.is_p:
         ends = limits or (min(max(low, 1e-12), 0.01), 1)
-        return ScalarMappable(LogNorm(*ends), name)
+        return ScalarMappable(LogNorm(*ends), _dimmed("Reds_r", whole))
     if held.centre is not None and limits is None:
         reach = np.abs(known - held.centre).max() or 1
         # The half of the scale that no voxel reaches is cut off, and the colours stay symmetric.
         ends = min(low, held.centre), max(high, held.centre)
         ends = ends if held.way and low < high else (held.centre - reach, held.centre + reach)
-        shares = 0.5 + (np.linspace(*ends, 256) - held.centre) / (2 * reach)
-        colours = matplotlib.colormaps["RdBu" if held.way < 0 else "RdBu_r"](shares)
-        return ScalarMappable(Normalize(*ends), ListedColormap(colours))
+        shares = 0.5 + (np.linspace(ends[0], ends[1], 256) - held.centre) / (2 * reach)
+        return ScalarMappable(
+            Normalize(*ends), _dimmed("RdBu" if held.way < 0 else "RdBu_r", shares)
+        )
     if limits is not None:
         if np.shape(limits) != (2,) or not limits[0] < limits[1]:
             raise InputError(f"limits must be (low, high), not {limits!r}.")
         low, high = limits
-        name = "RdBu_r" if held.centre == (low + high) / 2 else name
+        if held.centre == (low + high) / 2:
+            return ScalarMappable(Normalize(low, high), _dimmed("RdBu_r", whole))
     return ScalarMappable(Normalize(low - (low == high), high), name)
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from mvpa.subject.errors import InputError
 
 Size: TypeAlias = tuple[float, float]
+Style: TypeAlias = dict[str, Any]
 
 # The colours of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
@@ -100,7 +101,7 @@ def name_ticks(ax: Axes, side: str, names: Sequence[object], room: float | None 
     points = 72 * (room or inches(ax)[side == "y"]) / len(texts)
     size = float(np.clip(0.85 * points, 5, usual))
     step = math.ceil(size / points)
-    style = dict(PLAIN, fontsize=size)
+    style: dict[str, Any] = dict(PLAIN, fontsize=size)
     if side == "x" and 0.62 * size * max(map(len, texts)) > points * step:
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         style |= slanted if points > 1.6 * size else {"rotation": 90}

@@ -16,7 +16,7 @@ from mvpa.validation.design import Design
 from mvpa.validation.results import Results
 from mvpa.validation.splits import TEST, TRAIN, as_folds
 from mvpa.view.plots import canvas
-from mvpa.view.plots.canvas import BLUE, GREY, INK, ORANGE, PALE, RED, SKY
+from mvpa.view.plots.canvas import BLUE, GREY, INK, ORANGE, RED, SKY
 
 _MOST_RUN_LINES = 60
 _MOST_TRACES = 8
@@ -53,7 +53,7 @@ def design(subj: Subject, *, regressors: str | None = None, ax: Axes | None = No
         )
         canvas.colour_bar(ax, shown, "Value (scaled)", ticks=[-1, 0, 1])
     entries: list[tuple[Any, str]] = []
-    across = {"ymin": 0, "transform": ax.get_xaxis_transform()}
+    across: canvas.Style = {"ymin": 0, "transform": ax.get_xaxis_transform()}
     if 0 < len(edges := np.flatnonzero(np.diff(subj.runs))) <= _MOST_RUN_LINES:
         lines = ax.vlines(step * (edges + 0.5), ymax=1, color=INK, linewidth=0.6, **across)
         entries.append((lines, "Start of a run"))
@@ -133,7 +133,7 @@ def _outputs(results: Results, outputs: Any) -> tuple[list[int], list[str]]:
     unit = "Output" if results.mask is None or results.direction == "decode" else "Voxel"
     if outputs is None:
         outputs = range(n if results.confusion is not None else min(n, 3))
-    columns = []
+    columns: list[Any] = []
     for output in [outputs] if isinstance(outputs, str | int | np.integer) else outputs:
         if isinstance(output, str):
             check_option("output", output, results.conditions if named else ())
@@ -165,13 +165,18 @@ def acts(
     ax = canvas.axes(ax, (7.5, 1.5 + 0.3 * n if n <= _MOST_TRACES else _tall(n)))
     entries: list[tuple[Any, str]] = []
     if n > _MOST_TRACES:
-        low, high = np.nanpercentile(given, [1, 99.5])
+        if categories:
+            # Only the differences between a sample's acts decide its guess.
+            spread = given.std(axis=1, keepdims=True)
+            given = (given - given.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
+        low, high = np.nanpercentile(given, [50 if categories else 1, 99.5])
         shown = _strip(ax, given.T, cmap="Blues", vmin=low, vmax=high)
         shown.set_extent((samples[0] - 0.5, samples[-1] + 0.5, n - 0.5, -0.5))
-        canvas.colour_bar(ax, shown, "Act (a.u.)")
+        canvas.colour_bar(ax, shown, "Act (z within its sample)" if categories else "Act (a.u.)")
         if categories:
-            when, row = np.nonzero(wanted == 1)
-            entries = [(ax.scatter(samples[when], row, s=3, color=ORANGE, lw=0), "True condition")]
+            when, which = np.nonzero(wanted == 1)
+            marks = ax.scatter(samples[when], which, s=7, color=ORANGE, linewidths=0)
+            entries = [(marks, "True condition")]
     else:
         for row in range(n):
             both = given[:, row] if categories else np.r_[given[:, row], wanted[:, row]]
@@ -179,14 +184,16 @@ def acts(
             scale = 0.86 / (high - low or 1)
             if categories:
                 tops = np.where(wanted[:, row] == 1, row - 0.47, row + 0.47)
-                shade = {"step": "mid", "color": ORANGE, "alpha": 0.45, "lw": 0}
+                shade: canvas.Style = {"step": "mid", "color": ORANGE, "alpha": 0.45, "lw": 0}
                 truth: Any = ax.fill_between(samples, row + 0.47, tops, **shade)
             else:
                 y = row + 0.43 - scale * (wanted[:, row] - low)
-                (truth,) = ax.plot(samples, y, color=PALE, linewidth=0.8)
+                (truth,) = ax.plot(samples, y, color=ORANGE, linewidth=0.8)
             y = row + 0.43 - scale * (given[:, row] - low)
-            dots = {"marker": ".", "markersize": 1.5} if np.isnan(y).any() else {}
-            (line,) = ax.plot(samples, y, color=BLUE, linewidth=0.8, **dots)
+            (line,) = ax.plot(samples, y, color=BLUE, linewidth=0.8)
+            gaps = np.isnan(np.r_[np.nan, y, np.nan])
+            alone = gaps[:-2] & gaps[2:]
+            ax.plot(samples[alone], y[alone], ".", color=BLUE, markersize=2)
         truth_is = "True condition" if categories else "Observed"
         entries = [(line, "Held-out act" if categories else "Predicted"), (truth, truth_is)]
         ax.set(xlim=(samples[0] - 0.5, samples[-1] + 0.5), ylim=(n - 0.5, -0.5))

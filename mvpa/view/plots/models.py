@@ -48,7 +48,9 @@ def filters(
     _check_position("cell", cell, source.weights[group].shape[-1])
     weights, ax, step = source.weights[group][..., cell], canvas.axes(ax), bin_width or 1
     lags, curves = step * np.arange(weights.shape[-1]), weights.reshape(-1, weights.shape[-1])
-    y, dots = "Weight (a.u.)", {"marker": "o", "markersize": 3} if len(lags) < 12 else {}
+    dots: canvas.Style = {"marker": "o", "markersize": 3} if len(lags) < 12 else {}
+    y = "Weight (a.u.)"
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=not bin_width, steps=[1, 2, 5, 10]))
     if isinstance(source, FilterPath):
         strengths = source.strengths
         scale = (LogNorm if strengths.min() > 0 else Normalize)(strengths.min(), strengths.max())

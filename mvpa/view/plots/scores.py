@@ -13,7 +13,7 @@ from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array
 from mvpa.validation.fit import Fitted
 from mvpa.validation.results import Iteration, Results
-from mvpa.view.phrases import axis_label, number, p_text
+from mvpa.view.phrases import axis_label, measure, number, p_text
 from mvpa.view.plots import canvas
 from mvpa.view.plots.canvas import BLUE, INK, PALE, RED
 
@@ -40,6 +40,10 @@ def histogram(ax: Axes, values: Array, colour: str) -> Any:
         if np.allclose(gaps / gaps.min(), np.rint(gaps / gaps.min()), atol=0.02):
             steps = np.rint(gaps / gaps.min()).sum()
             step, each = np.ptp(distinct) / steps, np.ceil(steps / wanted)
+            if steps < 5:
+                # A few possible scores get narrow bars, which claim no values between them.
+                step /= np.ceil(12 / steps)
+                steps = np.rint(np.ptp(distinct) / step)
             edges = distinct[0] + step * (each * np.arange(steps // each + 2) - 0.5)
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return ax.stairs(np.histogram(values, edges)[0], edges, fill=True, color=colour)
@@ -110,7 +114,7 @@ def _null_of(results: Any, perfmet: str | None) -> tuple[Array | None, float, An
         check_option("perfmet", perfmet or results.perfmet, [results.perfmet])
         best = (np.fmax if results.greater_is_better else np.fmin).reduce(results.scores)
         p = None if results.p_corrected is None else np.fmin.reduce(results.p_corrected)
-        return results.null_best, best, p, f"{axis_label(results.perfmet)} of the best sphere"
+        return results.null_best, best, p, f"Best sphere's {measure(results.perfmet)}"
     if results.correction != "max":
         raise InputError('The null of a group test is drawn for correction="max" alone.')
     t = results.t if results.greater_is_better else -results.t
@@ -155,12 +159,18 @@ def tuning(results: Any, setting: str | None = None, *, ax: Axes | None = None) 
     shown, ax = every[:: -(-len(every) // _MOST_CURVES)], canvas.axes(ax)
     tried = [value for fold in shown for value in fold.curves[setting].values]
     numeric = all(isinstance(v, Real) and np.isfinite(float(v)) for v in tried)
+    # Banded ridge tries rows of penalties, one for each space.
+    rows = all(np.ndim(v) == 1 and np.asarray(v).dtype.kind == "f" and min(v) > 0 for v in tried)
     picks = []
     for fold in shown:
         curve, chosen = fold.curves[setting], fold.tuned[setting]
         x = np.array(curve.values, dtype=float) if numeric else np.arange(len(curve.values))
-        order, style = np.argsort(x), {"color": PALE if len(shown) > 1 else BLUE, "linewidth": 1}
-        (line,) = ax.plot(x[order], curve.scores[order], **style)
+        if rows:
+            x = np.exp(np.log(np.array(curve.values, dtype=float)).mean(axis=1))
+        order, colour = np.argsort(x), PALE if len(shown) > 1 else BLUE
+        (line,) = ax.plot(
+            x[order], curve.scores[order], "." if rows else "-", color=colour, lw=1, ms=3
+        )
         hits = [i for i, value in enumerate(curve.values) if np.array_equal(value, chosen)]
         picks += [(x[i], curve.scores[i]) for i in hits[:1]]
     which = "Each fold" if len(shown) == len(every) else f"{len(shown)} of {len(every):,} folds"
@@ -168,7 +178,8 @@ def tuning(results: Any, setting: str | None = None, *, ax: Axes | None = None) 
     if picks:
         entries.append((ax.plot(*np.transpose(picks), "o", color=RED, markersize=4)[0], "Chosen"))
     name = setting
-    if numeric and min(tried) > 0 and max(tried) > 20 * min(tried):
+    if rows or (numeric and min(tried) > 0 and max(tried) > 20 * min(tried)):
+        name += " (geometric mean)" * rows
         ax.set_xscale("log")
         ax.minorticks_off()
     elif not numeric and any(np.ndim(value) for value in tried):
@@ -176,5 +187,8 @@ def tuning(results: Any, setting: str | None = None, *, ax: Axes | None = None) 
     elif not numeric:
         canvas.name_ticks(ax, "x", shown[0].curves[setting].values)
     canvas.legend(ax, entries)
-    canvas.label(ax, name, "Score in the inner folds")
+    singly = np.ndim(shown[0].tuned[setting]) > np.ndim(tried[0])
+    canvas.label(
+        ax, name, "Inner score, over all outputs" if singly else "Score in the inner folds"
+    )
     return ax

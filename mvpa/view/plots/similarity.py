@@ -14,7 +14,7 @@ from mvpa.view.plots.canvas import BLUE, PLAIN
 from mvpa.view.plots.scores import matrix_size
 
 #: Metrics whose values are squared distances already.
-_SQUARED = ("crossnobis", "sqeuclidean", "correlation", "cosine")
+_SQUARED = ("crossnobis", "correlation", "cosine")
 _MOST_POINTS_NAMED = 100
 
 
@@ -63,7 +63,12 @@ def mds(rdm: RDM, groups: Mapping[str, Any] | None = None, *, ax: Axes | None = 
     distinct = list(dict.fromkeys(of))
     for i, colour in enumerate(canvas.colours(len(distinct)) if kinds else [BLUE]):
         own, marker = [kind == distinct[i] for kind in of], canvas.MARKERS[i % len(canvas.MARKERS)]
-        entries.append((ax.scatter(*points[own].T, s=22, color=colour, marker=marker), distinct[i]))
+        entries.append(
+            (
+                ax.scatter(points[own, 0], points[own, 1], s=22, color=colour, marker=marker),
+                distinct[i],
+            )
+        )
     ax.margins(0.18 if n <= 20 else 0.08)
     ax.set_aspect("equal", adjustable="datalim")
     if n <= _MOST_POINTS_NAMED:
