@@ -13,6 +13,8 @@ from mvpa.subject.objects import Array, as_floats
 
 #: Label-free sums of single folds are kept for the next scramble, up to about this many values.
 _REMEMBERED = 2**22
+#: Sums go by tiles of about this many values and at most this many rows, which stay in the cache.
+_TILE, _TILE_ROWS = 2**16, 256
 
 
 class Samples:
@@ -131,6 +133,13 @@ class Samples:
         """Return each feature's mean."""
         return np.asarray(self.origin + self.sums(precise=True) / len(self))
 
+    def distances(self) -> Array:
+        """Return each sample's squared distance from the mean, in about the precision of `dtype`."""
+        source, mean = self.source, self.mean() - self.origin
+        values = source.values
+        norms = source.memo.get("norms", lambda: np.einsum("ij,ij->i", values, values, dtype=float))
+        return np.asarray((norms - 2 * (values @ mean.astype(self.dtype)))[self.index] + mean @ mean)
+
     def is_precise(self, wide: bool) -> bool:
         """Whether `gram` (if `wide`) or `scatter` is formed in float64 even without `precise`."""
         return self.source.is_precise(wide)
@@ -201,7 +210,7 @@ class Samples:
     def __matmul__(self, weights: Any) -> Array:
         source = self.source
         if isinstance(weights, Combination) and weights.samples.source.memo is source.memo:
-            return weights.products()[self.index]
+            return weights.products(self.index)
         weights = np.asarray(weights)
         rows = source.rows[self.index]
         parts = slices(len(rows), max(2**20 // self.shape[1], 256 * (weights.size > 2**20)))
@@ -210,6 +219,8 @@ class Samples:
     def mean_product(self, weights: Any) -> Array:
         """Return ``inputs.mean(axis=0) @ weights``."""
         if isinstance(weights, Combination):
+            if weights.samples.source.memo is self.source.memo:
+                return np.asarray(weights.products(self.index, mean=True)[0])
             return np.asarray((self @ weights).mean(axis=0))
         mean, weights = self.mean(), np.asarray(weights)
         if weights.size <= 2**20 or weights.dtype == np.float64:
@@ -227,17 +238,21 @@ class Combination:
 
     def spread(self) -> Array:
         """Return the coefficients of all the source's rows."""
-        full = np.zeros((len(self.samples.source.rows), self.coefficients.shape[1]))
-        np.add.at(full, self.samples.index, self.coefficients)
-        return full
+        return _spread(self.coefficients, self.samples.index, len(self.samples.source.rows))
 
-    def products(self) -> Array:
-        """Return the product of each of the source's rows with the weights."""
-        source, full = self.samples.source, self.spread()
-        products = source.gram(self.precise) @ full
+    def products(self, rows: Array, mean: bool = False) -> Array:
+        """Return the products of some of the source's rows, or of their mean, with the weights."""
+        source, index = self.samples.source, self.samples.index
+        gram, along = source.gram(self.precise), source.along_origin()
+        if mean:
+            shares = np.bincount(rows, minlength=len(gram))[None] / len(rows)
+            left, own = (shares @ gram)[:, index], shares @ along
+        else:
+            left, own = gram.take(rows, axis=0).take(index, axis=1), along[rows]
+        products = left @ self.coefficients
         if source.origin.any():
-            along, total = source.along_origin(), full.sum(axis=0)
-            products += along @ full + np.outer(along + source.origin @ source.origin, total)
+            products += along[index] @ self.coefficients
+            products += np.outer(own + source.origin @ source.origin, self.coefficients.sum(axis=0))
         return np.asarray(products)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -250,6 +265,16 @@ def settle(scratchpads: Iterable[Any]) -> None:
         for key, value in scratchpad.items() if isinstance(scratchpad, dict) else ():
             if isinstance(value, Combination | Samples):
                 scratchpad[key] = np.asarray(value)
+
+
+def _spread(values: Array, index: Array, n_rows: int) -> Array:
+    """Return `n_rows` rows of zeros, with `values` added to the rows at `index`."""
+    full = np.zeros((n_rows, values.shape[1]), values.dtype)
+    if np.bincount(index).max() > 1:
+        np.add.at(full, index, values)
+    else:
+        full[index] = values
+    return full
 
 
 def _weigh(
@@ -265,11 +290,13 @@ def _weigh(
     dense = 2 * len(index) > last - first and len(weights) <= 64
     if dense and not squared and weights.dtype == values.dtype:
         # Zero weights for the rows between cost less than gathering the others.
-        spread = np.zeros((last - first, len(weights)), values.dtype)
-        np.add.at(spread, index - first, weights.T)
+        spread = _spread(weights.T, index - first, last - first)
         return np.asarray(spread.T @ values[first:last], dtype=np.float64)
-    sums = np.empty((len(weights), values.shape[1]))
-    for part in slices(values.shape[1], max(2**18 // len(index), len(weights))):
-        block = values[rows, part].astype(weights.dtype, copy=False)
-        sums[:, part] = weights @ (block * block if squared else block)
+    sums, height = np.zeros((len(weights), values.shape[1])), min(len(index), _TILE_ROWS)
+    consecutive = (np.diff(index) == 1).all()
+    for down in slices(len(index), height):
+        at = slice(first + down.start, first + down.stop) if consecutive else index[down]
+        for across in slices(values.shape[1], max(_TILE // height, len(weights))):
+            block = values[at, across].astype(weights.dtype, copy=squared and bool(consecutive))
+            sums[:, across] += weights[:, down] @ (np.square(block, out=block) if squared else block)
     return sums

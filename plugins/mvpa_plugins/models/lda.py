@@ -62,12 +62,7 @@ def _penalty(system: RidgeSystem, shrinkage: Any, n_classes: int) -> float:
         raise mvpa.InputError(f"lda needs some shrinkage for {n} samples of {p} features.")
     squares = fourth = 0.0
     if shrinkage < 0:
-        if system.wide:
-            norms = matrix.diagonal()
-        else:
-            rows = system.inputs.shifted()
-            rows -= system.inputs.mean() - system.inputs.origin
-            norms = np.einsum("ij,ij->i", rows, rows).astype(np.float64)
+        norms = matrix.diagonal() if system.wide else system.inputs.distances()
         squares, fourth = float(np.vdot(matrix, matrix)), float(norms @ norms)
     return penalty(float(matrix.trace()), squares, fourth, n, p, shrinkage, n_classes)
 

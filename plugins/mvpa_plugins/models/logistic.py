@@ -3,6 +3,7 @@
 Arrays here are classes × samples, so that sums over a few classes run along whole rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,7 @@ class Loss:
         """Return the loss, its gradient and the probabilities."""
         if self.each:
             wrong = logits * (1 - 2 * self.wanted)
-            losses = np.logaddexp(0, wrong)
+            losses = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
             errors = np.exp(wrong - losses) * (1 - 2 * self.wanted)
             return float(losses.sum(axis=0) @ self.costs), errors * self.costs, errors + self.wanted
         shifted = logits - logits.max(axis=0)
@@ -60,12 +61,18 @@ class Loss:
         )
         return float(losses @ self.costs), errors * self.costs, odds
 
-    def curve(self, probabilities: Array, change: Array) -> Array:
-        """Return the Hessian's product with a change of the logits."""
-        if self.each:
-            return np.asarray(self.costs * probabilities * (1 - probabilities) * change)
-        mean = np.einsum("ij,ij->j", probabilities, change)
-        return np.asarray(self.costs * probabilities * (change - mean))
+    def curve(self, probabilities: Array, dtype: Any) -> Callable[[Array], Array]:
+        """Return the Hessian's product with a change of the logits, which it overwrites."""
+        bends = self.costs * probabilities * (1 - probabilities if self.each else 1)
+        bends, shares = bends.astype(dtype), probabilities.astype(dtype)
+
+        def product(change: Array) -> Array:
+            if not self.each:
+                change -= np.einsum("ij,ij->j", shares, change)
+            change *= bends
+            return change
+
+        return product
 
     def widen(self, weights: Array, offsets: Array) -> tuple[Array, Array]:
         """Turn present classes × inputs into inputs × classes; absent ones are never guessed."""

@@ -4,7 +4,8 @@ The solver is Newton's method with conjugate gradients, in the span of the train
 scratchpad holds ``weights`` (features × classes) and ``intercept``. Acts are posteriors.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,85 +17,125 @@ from mvpa_plugins.models.logistic import Loss, posteriors
 from mvpa_plugins.models.span import Span
 
 #: The fit ends with a step that promises less than this share of the objective.
-_TOLERANCE = 1e-9
-_MOST_STEPS, _MOST_PRODUCTS = 300, 500
+_TOLERANCE, _ROUGH_TOLERANCE = 1e-9, 1e-7
+_MOST_ROUGH_STEPS, _MOST_STEPS, _MOST_PRODUCTS = 30, 300, 500
+
+
+class _Design:
+    """Samples × dimensions, with the intercept as one more dimension of the same scale.
+
+    Rough products are of float32 values, scaled to stay clear of underflow.
+    """
+
+    def __init__(self, coordinates: Array, intercept: bool) -> None:
+        self.values, self.rank = coordinates, coordinates.shape[1]
+        self.unit = float(np.sqrt(np.vdot(coordinates, coordinates) / (coordinates.size or 1))) or 1.0
+        self.constant = self.unit * intercept
+        self.rough = np.empty((len(coordinates), self.rank + 1), np.float32)
+        np.multiply(coordinates, 1 / self.unit, out=self.rough[:, :-1], casting="same_kind")
+        self.rough[:, -1] = intercept
+
+    def forth(self, weights: Array, rough: bool) -> Array:
+        """Return classes × samples."""
+        if not rough:
+            return np.asarray(weights[:, :-1] @ self.values.T + self.constant * weights[:, -1:])
+        return np.asarray((weights * self.unit).astype(np.float32) @ self.rough.T)
+
+    def back(self, errors: Array, rough: bool) -> Array:
+        """Return classes × dimensions."""
+        if not rough:
+            return np.column_stack([errors @ self.values, self.constant * errors.sum(axis=1)])
+        return np.asarray((errors.astype(np.float32, copy=False) @ self.rough) * np.float64(self.unit))
+
+    def scatter(self, weights: Array) -> Array:
+        """Return the weighted sum of the samples' outer products."""
+        total = np.zeros((self.rank + 1, self.rank + 1))
+        for start in range(0, len(weights), 4096):
+            rows = self.values[start : start + 4096]
+            rows = np.column_stack([rows, np.full(len(rows), self.constant)])
+            rows *= np.sqrt(weights[start : start + 4096])[:, None]
+            total += rows.T @ rows
+        return total
 
 
 class _Newton:
     """Weights, classes × dimensions, that each call to `minimise` starts from and improves."""
 
-    def __init__(self, coordinates: Array, loss: Loss, intercept: bool) -> None:
-        n, self.rank = coordinates.shape
-        # The intercept is one more dimension, of the same scale as the others.
-        self.unit = float(np.sqrt(np.vdot(coordinates, coordinates) / max(n * self.rank, 1))) or 1.0
-        self.design = np.column_stack([coordinates, np.full((n, int(intercept)), self.unit)])
-        self.loss, self.weights = loss, np.zeros((len(loss.wanted), self.design.shape[1]))
-        self.rough = (self.design / self.unit).astype(np.float32)
+    def __init__(self, design: _Design, loss: Loss) -> None:
+        self.design, self.loss = design, loss
+        self.weights = np.zeros((len(loss.wanted), design.rank + 1))
         self.inverse: Array | None = None
         self.products = 0
 
-    def _precondition(self, probabilities: Array, penalties: Array) -> None:
+    def _precondition(self, probabilities: Array, penalty: float) -> None:
         """Invert the classes' mean Hessian, if the products since last time have cost as much."""
-        if self.products < 10 + 3 * self.rank / (4 + len(self.weights)):
+        if self.products < 10 + 3 * self.design.rank / (4 + len(self.weights)):
             return
         spread = self.loss.costs * np.mean(probabilities * (1 - probabilities), axis=0)
-        scaled = self.design * np.sqrt(spread)[:, None]
-        hessian = scaled.T @ scaled
-        hessian[np.diag_indices_from(hessian)] += penalties.max() + 1e-12 * hessian.diagonal()
+        hessian = self.design.scatter(spread)
+        hessian[np.diag_indices_from(hessian)] += penalty + 1e-12 * hessian.diagonal()
         self.inverse, self.products = np.linalg.inv(hessian), 0
 
-    def _curve(self, probabilities: Array, direction: Array) -> Array:
+    def _curve(self, probabilities: Array) -> Callable[[Array], Array]:
         """Return the product with the loss's Hessian; in float32 until the problem proves hard."""
-        if self.inverse is not None:
-            return np.asarray(
-                self.loss.curve(probabilities, direction @ self.design.T) @ self.design
-            )
-        size = np.abs(direction).max()
-        change = (self.rough @ (direction.T / size).astype(np.float32)).T
-        bent = self.loss.curve(probabilities, change).astype(np.float32)
-        return np.asarray((bent @ self.rough) * np.float64(size * self.unit**2))
+        design, rough = self.design, self.inverse is None
+        bend = self.loss.curve(probabilities, np.float32 if rough else np.float64)
 
-    def _direction(self, gradient: Array, probabilities: Array, penalties: Array) -> Array:
-        """Solve Newton's equations roughly, by conjugate gradients."""
-        step, residual = np.zeros_like(gradient), -gradient
+        def product(direction: Array) -> Array:
+            size = np.abs(direction).max() * design.unit
+            return np.asarray(design.back(bend(design.forth(direction / size, rough)), rough) * size)
+
+        return product
+
+    def _direction(
+        self, gradient: Array, probabilities: Array, penalties: Array, share: float
+    ) -> Array:
+        """Solve Newton's equations by conjugate gradients, to a `share` of the squared residual."""
+        step, residual, curve = np.zeros_like(gradient), -gradient, self._curve(probabilities)
         direction, size, goal = step, 1.0, 0.0
         for _ in range(_MOST_PRODUCTS):
             eased = residual if self.inverse is None else residual @ self.inverse
             before, size = size, float(np.vdot(residual, eased))
-            goal = goal or 0.01 * size
+            goal = goal or share * size
             if size <= goal:
                 break
             direction = eased + size / before * direction
-            curved = self._curve(probabilities, direction) + penalties * direction
+            curved = curve(direction) + penalties * direction
             curvature = np.vdot(direction, curved)
             if curvature <= 0:
                 break
-            step, residual = (
-                step + size / curvature * direction,
-                residual - size / curvature * curved,
-            )
+            step += size / curvature * direction
+            residual -= size / curvature * curved
             self.products += 1
         return step
 
     def minimise(self, penalty: float) -> bool:
         """Minimise the loss + ½·penalty·‖weights‖², and return whether that converged."""
-        penalties = penalty * (np.arange(self.design.shape[1]) < self.rank)
-        logits = self.weights @ self.design.T
+        self._descend(penalty, rough=True)
+        return self._descend(penalty, rough=False)
+
+    def _descend(self, penalty: float, rough: bool) -> bool:
+        """Take Newton's steps; if `rough`, loose ones in float32, and only as a head start."""
+        design = self.design
+        penalties = penalty * (np.arange(design.rank + 1) < design.rank)
+        logits = design.forth(self.weights, rough).astype(np.float64)
 
         def evaluate(weights: Array, logits: Array) -> tuple[float, Array, Array]:
             value, errors, probabilities = self.loss(logits)
             return value + float(np.sum(weights**2 @ penalties)) / 2, errors, probabilities
 
         value, errors, probabilities = evaluate(self.weights, logits)
-        for _ in range(_MOST_STEPS):
-            gradient = errors @ self.design + penalties * self.weights
-            self._precondition(probabilities, penalties)
-            step = self._direction(gradient, probabilities, penalties)
+        for _ in range(_MOST_ROUGH_STEPS if rough else _MOST_STEPS):
+            self._precondition(probabilities, penalty)
+            if rough and self.inverse is not None:
+                break
+            gradient = design.back(errors, rough) + penalties * self.weights
+            step = self._direction(gradient, probabilities, penalties, 0.03 if rough else 0.01)
             promise = -np.vdot(gradient, step)
-            if promise <= _TOLERANCE * value:
+            if promise <= (_ROUGH_TOLERANCE if rough else _TOLERANCE) * value:
                 self.weights = self.weights + step
                 return True
-            change, length = step @ self.design.T, 1.0
+            change, length = design.forth(step, rough), 1.0
             best = evaluate(self.weights + step, logits + change)
             while not best[0] <= value - 1e-4 * length * promise:
                 length /= 2
@@ -126,13 +167,15 @@ def _fits(
     mvpa.check_option("intercept", intercept, [True, False])
     loss = Loss.of(targets, class_weight, each=multiclass == "ovr")
     span = Span(Samples.of(inputs), centre=bool(intercept))
-    newton = _Newton(span.coordinates, loss, intercept)
     # The usual two-class model has one vector of weights, which a softmax splits in halves.
-    factor = 2 if len(loss.wanted) == 2 and not loss.each else 1
+    pair = len(loss.wanted) == 2
+    sides = np.array([[1.0], [-1.0]]) / (1 if loss.each else 2) if pair else 1.0
+    design = _Design(span.coordinates, intercept)
+    newton = _Newton(design, replace(loss, wanted=loss.wanted[:1], each=True) if pair else loss)
     for C in values:
-        converged = newton.minimise(factor / check_number("logreg's C", C))
-        own, offsets = np.hsplit(newton.weights, [newton.rank])
-        weights, offsets = span.layer(*loss.widen(own, newton.unit * offsets.sum(axis=1)))
+        converged = newton.minimise(1 / check_number("logreg's C", C))
+        own = sides * newton.weights
+        weights, offsets = span.layer(*loss.widen(own[:, :-1], design.constant * own[:, -1]))
         learnt = {"weights": weights, "intercept": offsets, "multiclass": multiclass}
         yield learnt | convergence("logreg", converged, "Z-score the pattern, or lower C.")
 

@@ -68,11 +68,14 @@ class RidgeSystem:
 
     def right_side(self, targets: Array) -> Array:
         """Return Y, centred if X is, or XᵀY."""
-        if self.centre:
-            targets = targets - targets.mean(axis=0, dtype=np.float64)
+        mean = targets.mean(axis=0, dtype=np.float64)
         if self.wide:
-            return targets
-        products = self.inputs.sums(targets, precise=self.precise).T
+            return targets - mean if self.centre else targets
+        if self.centre and self.precise and ((targets == 0) | (targets == 1)).all():
+            # Categories lose no digits uncentred, and then all folds share their sums.
+            sums = self.inputs.sums(targets, precise=True).T
+            return np.asarray(sums - np.outer(self.inputs.sums(precise=True), mean))
+        products = self.inputs.sums(targets - mean * self.centre, precise=self.precise).T
         return products if self.centre else products + np.outer(self.inputs.origin, targets.sum(0))
 
     def solve(self, right: Array) -> Array:

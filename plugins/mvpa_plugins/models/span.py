@@ -25,7 +25,8 @@ class Span:
         self.wide, self.precise = inputs.shape[1] > len(inputs), inputs.is_precise(wide=True)
         if not self.wide:
             self.coordinates = np.asarray(inputs, dtype=np.float64).reshape(inputs.shape)
-            self.coordinates -= self.coordinates.mean(axis=0) * centre
+            if centre:
+                self.coordinates -= inputs.mean()
         elif not self._factorise():
             self.precise = True
             self._factorise()
