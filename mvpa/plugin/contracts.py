@@ -121,6 +121,9 @@ class Model(Plugin):
         The most scrambles in a batch. One sphere with that many should take well under a second.
     batch_spheres : int
         The model works on this many spheres side by side, so batches hold multiples of it.
+    working_bytes : callable, optional
+        ``working_bytes(n_samples, n_features)`` is about how much memory a fit takes for its own
+        copies of the inputs. Fewer folds then run at once.
     """
 
     kind = "model"
@@ -136,6 +139,7 @@ class Model(Plugin):
     batch: Callable[..., Array | None] | None = None
     batch_scrambles: int = 8
     batch_spheres: int = 1
+    working_bytes: Callable[[int, int], int] | None = None
 
     @classmethod
     def from_princeton(

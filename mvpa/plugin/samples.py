@@ -138,7 +138,9 @@ class Samples:
         source, mean = self.source, self.mean() - self.origin
         values = source.values
         norms = source.memo.get("norms", lambda: np.einsum("ij,ij->i", values, values, dtype=float))
-        return np.asarray((norms - 2 * (values @ mean.astype(self.dtype)))[self.index] + mean @ mean)
+        return np.asarray(
+            (norms - 2 * (values @ mean.astype(self.dtype)))[self.index] + mean @ mean
+        )
 
     def is_precise(self, wide: bool) -> bool:
         """Whether `gram` (if `wide`) or `scatter` is formed in float64 even without `precise`."""
@@ -298,5 +300,7 @@ def _weigh(
         at = slice(first + down.start, first + down.stop) if consecutive else index[down]
         for across in slices(values.shape[1], max(_TILE // height, len(weights))):
             block = values[at, across].astype(weights.dtype, copy=squared and bool(consecutive))
-            sums[:, across] += weights[:, down] @ (np.square(block, out=block) if squared else block)
+            sums[:, across] += weights[:, down] @ (
+                np.square(block, out=block) if squared else block
+            )
     return sums

@@ -41,6 +41,9 @@ def fold_workers(problem: Problem, extra_bytes: int = 0) -> int:
     first, encodes = problem.pipeline.stages[0], problem.direction == "encode"
     copies = n * p * data.itemsize * (encodes or not first.inner_products)
     task_bytes = copies + 48 * min(n, p) ** 2 * (not encodes) + extra_bytes
+    model = problem.pipeline.model
+    if model.working_bytes is not None:
+        task_bytes += model.working_bytes(n, problem.true_regressors[0].size if encodes else p)
     return workers_within_memory(problem.n_jobs, task_bytes, copies)
 
 

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
+from scipy.linalg import lapack
 
 import mvpa
-from mvpa import Array
-from mvpa_plugins.models import _lasso_kernel as kernel
+from mvpa import Array, Samples
+from mvpa_plugins.models.ridge_system import cholesky
 
 Result = TypeVar("Result")
 
@@ -23,32 +24,43 @@ _MOST_GRAM_FEATURES = 1024
 #: A penalty is approached in steps of this factor, which keeps the searches short.
 _STRIDE = 0.75
 _MOST_SCREENS = 1000
+#: Signs are guessed this often at most, and only if the targets are this few.
+_MOST_GUESSES, _MOST_LEAPING = 8, 16
 
 
 class Design:
     """Inputs and targets, centred if there is an intercept, in the form that the kernel takes."""
 
-    def __init__(self, inputs: Array, targets: Array, intercept: bool) -> None:
+    def __init__(self, inputs: Samples, targets: Array, intercept: bool) -> None:
         self.n_samples, n_features = inputs.shape
-        self.input_mean = inputs.mean(axis=0, dtype=np.float64) * intercept
+        self.inputs, self.targets, self.intercept = inputs, targets, intercept
         self.target_mean = targets.mean(axis=0, dtype=np.float64) * intercept
-        self.targets = targets
-        few = min(_MOST_GRAM_FEATURES, 8 * targets.shape[1])
-        self.gram = n_features <= max(self.n_samples, few)
-        dtype = np.float32 if inputs.dtype == np.float32 and not self.gram else np.float64
-        self.features = np.empty((n_features, self.n_samples), dtype)
-        for start in range(0, n_features, 256):
-            part = slice(start, start + 256)
-            self.features[part] = (inputs[:, part] - self.input_mean[part]).T
-        self.rows = self.features @ self.features.T if self.gram else self.features
-        self.norms = np.sqrt(np.einsum("fs,fs->f", self.features, self.features, dtype=np.float64))
+        self.gram = n_features <= max(
+            self.n_samples, min(_MOST_GRAM_FEATURES, 8 * targets.shape[1])
+        )
+        if self.gram:
+            self.input_mean = inputs.mean() * intercept
+            self.rows = np.ascontiguousarray(inputs.scatter(centre=intercept, precise=True))
+            squares = self.rows.diagonal()
+            self.norms = np.sqrt(np.where(squares > 1e-13 * inputs.magnitude(), squares, 0))
+        else:
+            values = np.asarray(inputs).reshape(inputs.shape)
+            self.input_mean = values.mean(axis=0, dtype=np.float64) * intercept
+            self.rows = np.empty((n_features, self.n_samples), values.dtype)
+            for start in range(0, n_features, 256):
+                part = slice(start, start + 256)
+                self.rows[part] = (values[:, part] - self.input_mean[part]).T
+            self.norms = np.sqrt(np.einsum("fs,fs->f", self.rows, self.rows, dtype=np.float64))
         # What is left of a constant feature is rounding.
         self.norms[self.norms <= 1e-13 * np.abs(self.input_mean) * np.sqrt(self.n_samples)] = 0
         self.room = min(n_features, self.n_samples + 2)
 
     def products(self, vectors: Array) -> Array:
         """Return vectors × features."""
-        return np.asarray(vectors.astype(self.features.dtype, copy=False) @ self.features.T)
+        if not self.gram:
+            return np.asarray(vectors.astype(self.rows.dtype, copy=False) @ self.rows.T)
+        shift = self.inputs.origin - self.input_mean
+        return self.inputs.sums(vectors.T, precise=True) + np.outer(vectors.sum(axis=1), shift)
 
     def in_groups(self, task: Callable[["Group"], Result]) -> list[Result]:
         """Run a task on each group of targets. The groups do not depend on the workers."""
@@ -58,6 +70,27 @@ class Design:
         edges = [n_targets * i // count for i in range(count + 1)]
         parts = [slice(*edges[i : i + 2]) for i in range(count)]
         return mvpa.side_by_side(lambda part: task(Group(self, part)), parts)
+
+
+def _leap(design: Design, products: Array, penalty: float) -> Array | None:
+    """Solve for the signs that the last weights suggest. If they repeat, that is the minimum."""
+    gram, squares = design.rows, design.norms**2
+    weights, signs = np.zeros(len(gram)), np.zeros(len(gram))
+    for _ in range(_MOST_GUESSES):
+        pulls = squares * weights + products - gram @ weights
+        before, signs = signs, np.sign(pulls) * ((np.abs(pulls) > penalty) & (squares > 0))
+        if np.array_equal(before, signs):
+            return weights
+        weights, active = np.zeros(len(gram)), np.flatnonzero(signs)
+        factor = cholesky(gram.take(active, axis=0).take(active, axis=1))
+        if (
+            factor is None
+            or not len(active)
+            or (factor.diagonal() ** 2 < 1e-4 * squares[active]).any()
+        ):
+            return None
+        weights[active] = lapack.dpotrs(factor, (products - penalty * signs)[active])[0]
+    return None
 
 
 class Group:
@@ -86,6 +119,23 @@ class Group:
         self.states = np.zeros((count, 4, room))
         self.sizes = np.zeros(count, np.int64)
 
+    def leap(self, alphas: Array) -> Array | None:
+        """Return features × targets by guessing all the signs at once, or None if that fails.
+
+        Where features are few and much unlike, that beats adding them one at a time.
+        """
+        design = self.design
+        if design.n_samples < 2 * len(design.rows) or design.targets.shape[1] > _MOST_LEAPING:
+            return None
+        found = []
+        for products, alpha in zip(
+            self.targets, np.broadcast_to(alphas, len(self.targets)), strict=True
+        ):
+            if (weights := _leap(design, products, alpha * design.n_samples)) is None:
+                return None
+            found.append(weights)
+        return np.transpose(found)
+
     def solve(self, alpha: float | Array) -> None:
         """Move to the solution for one alpha, or for one for each target."""
         while True:
@@ -96,6 +146,8 @@ class Group:
                 return
 
     def _descend(self, alphas: Array, confirm: Array) -> None:
+        from mvpa_plugins.models import _lasso_kernel as kernel
+
         design = self.design
         status = np.where(alphas == self.alphas, kernel.SOLVED, kernel.MOVED)
         status[self.sizes == 0] = kernel.MOVED
@@ -135,5 +187,7 @@ class Group:
 
     def weights(self) -> tuple[Array, Array, Array]:
         """Return the feature, the target and the value of each weight that is not zero."""
+        from mvpa_plugins.models._lasso_kernel import WEIGHT
+
         used = np.arange(self.design.room) < self.sizes[:, None]
-        return self.actives[used], used.nonzero()[0], self.states[:, kernel.WEIGHT][used]
+        return self.actives[used], used.nonzero()[0], self.states[:, WEIGHT][used]

@@ -10,15 +10,16 @@ from mvpa import Array
 from mvpa_plugins.models._svm_dual import BETA, GRADIENT, HIGH, LOW, Machine, settle
 
 _WIDTHS, _MOST_STEPS = (1.0, 0.2, 0.04, 0.008), 20
+#: The Hessian is summed over this many samples at a time.
+_BLOCK = 2048
 
 
 def _rough_coefficients(data: Array, limits: Array) -> Array:
-    signed = np.vstack([data, np.ones(len(limits))]) * np.sign(limits)
-    costs, weights = np.abs(limits), np.zeros(len(signed))
+    signs, costs, weights = np.sign(limits), np.abs(limits), np.zeros(len(data) + 1)
     penalties = np.append(np.ones(len(data)), 1e-8 * costs.min())
 
     def objective(weights: Array, width: float) -> tuple[float, Array]:
-        shortfalls = 1 - weights @ signed
+        shortfalls = 1 - signs * (weights[:-1] @ data + weights[-1])
         shares = np.clip(shortfalls / width, 0, 1)
         losses = shares * (shortfalls - width * shares / 2)
         return float(penalties @ weights**2 / 2 + costs @ losses), shares
@@ -26,10 +27,15 @@ def _rough_coefficients(data: Array, limits: Array) -> Array:
     for width in _WIDTHS:
         value, shares = objective(weights, width)
         for _ in range(_MOST_STEPS):
-            gradient = penalties * weights - signed @ (costs * shares)
-            near = (shares > 0) & (shares < 1) if weights.any() else shares > 0
-            scaled = signed[:, near] * np.sqrt(costs[near] / width)
-            hessian = scaled @ scaled.T
+            beta = limits * shares
+            gradient = penalties * weights - np.append(data @ beta, beta.sum())
+            near = np.flatnonzero((shares > 0) & (shares < 1) if weights.any() else shares > 0)
+            hessian = np.zeros((len(weights), len(weights)))
+            for start in range(0, len(near), _BLOCK):
+                some = near[start : start + _BLOCK]
+                scaled = np.vstack([data.take(some, axis=1), np.ones(len(some))])
+                scaled *= np.sqrt(costs[some] / width)
+                hessian += scaled @ scaled.T
             hessian += np.diag(penalties + 1e-12 * hessian.diagonal())
             step = np.linalg.solve(hessian, -gradient)
             if -gradient @ step < 1e-10 * value:

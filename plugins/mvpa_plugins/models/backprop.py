@@ -26,7 +26,7 @@ from mvpa_plugins.models.classifier import (
 )
 from mvpa_plugins.models.logistic import Loss, posteriors
 from mvpa_plugins.models.quasi_newton import minimise
-from mvpa_plugins.models.span import Span
+from mvpa_plugins.models.span import Span, working_bytes
 
 
 class Network:
@@ -165,6 +165,7 @@ def mvpa_models() -> list[mvpa.Model]:
             targets="categories",
             acts_are="probabilities",
             inner_products=True,
+            working_bytes=working_bytes,
             path=mvpa.Path("alpha", decays),
         )
     ]

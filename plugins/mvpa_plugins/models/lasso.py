@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import mvpa
-from mvpa import Array
+from mvpa import Array, Samples
 
 #: Each alpha of the path is this share of the one before.
 STEP = 0.8
@@ -35,10 +35,10 @@ def _flat(array: Array) -> Array:
     return array.reshape(len(array), -1)
 
 
-def _design(inputs: Array, targets: Array, intercept: bool) -> Any:
+def _design(inputs: Any, targets: Array, intercept: bool) -> Any:
     from mvpa_plugins.models._lasso_solver import Design
 
-    return Design(_flat(inputs), _flat(targets), bool(intercept))
+    return Design(Samples.of(inputs), _flat(targets), bool(intercept))
 
 
 def _largest(design: Any) -> Array:
@@ -48,7 +48,7 @@ def _largest(design: Any) -> Array:
 
 
 def train(
-    inputs: Array, targets: Array, *, alpha: float | Array | None = None, intercept: bool = True
+    inputs: Any, targets: Array, *, alpha: float | Array | None = None, intercept: bool = True
 ) -> dict[str, Any]:
     """Fit with one penalty, or with one for each output; the intercept is never penalised."""
     design = _design(inputs, targets, intercept)
@@ -62,7 +62,11 @@ def train(
     weights = np.zeros((len(design.rows), n_outputs))
 
     def fit(group: Any) -> None:
-        group.solve(alphas[group.part] if alphas.ndim else alphas)
+        own = alphas[group.part] if alphas.ndim else alphas
+        if (found := group.leap(own)) is not None:
+            weights[:, group.part] = found
+            return
+        group.solve(own)
         features, outputs, values = group.weights()
         weights[features, group.part.start + outputs] = values
 
@@ -75,13 +79,13 @@ def train(
     }
 
 
-def test(inputs: Array, scratchpad: dict[str, Any]) -> Array:
+def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the predictions."""
-    acts = _flat(inputs) @ scratchpad["weights"] + scratchpad["intercept"]
+    acts = _flat(np.asarray(inputs)) @ scratchpad["weights"] + scratchpad["intercept"]
     return np.asarray(acts.reshape(len(inputs), *scratchpad["shape"]))
 
 
-def alphas(inputs: Array, targets: Array, *, intercept: bool = True) -> list[float]:
+def alphas(inputs: Any, targets: Array, *, intercept: bool = True) -> list[float]:
     """Return penalties from the least that leaves every weight at zero, downwards."""
     design = _design(inputs, targets, intercept)
     largest = _largest(design)
@@ -91,9 +95,9 @@ def alphas(inputs: Array, targets: Array, *, intercept: bool = True) -> list[flo
 
 
 def walk(
-    inputs: Array,
+    inputs: Any,
     targets: Array,
-    test_inputs: Array,
+    test_inputs: Any,
     values: Sequence[float],
     *,
     intercept: bool = True,
@@ -104,7 +108,7 @@ def walk(
     design, path = _design(inputs, targets, intercept), _checked(values)
     if path.ndim != 1:
         raise mvpa.InputError("Each alpha that lasso tunes among must be one number.")
-    held = np.ascontiguousarray((_flat(test_inputs) - design.input_mean).T)
+    held = np.ascontiguousarray((_flat(np.asarray(test_inputs)) - design.input_mean).T)
     acts = np.empty((len(path), len(test_inputs), design.targets.shape[1]))
 
     def follow(group: Any) -> None:
@@ -119,8 +123,16 @@ def walk(
     yield from acts.reshape(len(path), len(test_inputs), *targets.shape[1:])
 
 
+def _working_bytes(n_samples: int, n_features: int) -> int:
+    return 8 * n_samples * n_features * (n_features > n_samples)
+
+
 @mvpa.hookimpl
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``lasso``."""
     path = mvpa.Path("alpha", alphas, walk, per_output=True, automatic=True)
-    return [mvpa.Model("lasso", train, test, path=path)]
+    return [
+        mvpa.Model(
+            "lasso", train, test, inner_products=True, path=path, working_bytes=_working_bytes
+        )
+    ]

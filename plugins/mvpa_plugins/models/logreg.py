@@ -14,7 +14,7 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models.classifier import check_number, convergence, inverse_penalties
 from mvpa_plugins.models.logistic import Loss, posteriors
-from mvpa_plugins.models.span import Span
+from mvpa_plugins.models.span import Span, working_bytes
 
 #: The fit ends with a step that promises less than this share of the objective.
 _TOLERANCE, _ROUGH_TOLERANCE = 1e-9, 1e-7
@@ -29,7 +29,9 @@ class _Design:
 
     def __init__(self, coordinates: Array, intercept: bool) -> None:
         self.values, self.rank = coordinates, coordinates.shape[1]
-        self.unit = float(np.sqrt(np.vdot(coordinates, coordinates) / (coordinates.size or 1))) or 1.0
+        self.unit = (
+            float(np.sqrt(np.vdot(coordinates, coordinates) / (coordinates.size or 1))) or 1.0
+        )
         self.constant = self.unit * intercept
         self.rough = np.empty((len(coordinates), self.rank + 1), np.float32)
         np.multiply(coordinates, 1 / self.unit, out=self.rough[:, :-1], casting="same_kind")
@@ -45,7 +47,9 @@ class _Design:
         """Return classes × dimensions."""
         if not rough:
             return np.column_stack([errors @ self.values, self.constant * errors.sum(axis=1)])
-        return np.asarray((errors.astype(np.float32, copy=False) @ self.rough) * np.float64(self.unit))
+        return np.asarray(
+            (errors.astype(np.float32, copy=False) @ self.rough) * np.float64(self.unit)
+        )
 
     def scatter(self, weights: Array) -> Array:
         """Return the weighted sum of the samples' outer products."""
@@ -83,7 +87,9 @@ class _Newton:
 
         def product(direction: Array) -> Array:
             size = np.abs(direction).max() * design.unit
-            return np.asarray(design.back(bend(design.forth(direction / size, rough)), rough) * size)
+            return np.asarray(
+                design.back(bend(design.forth(direction / size, rough)), rough) * size
+            )
 
         return product
 
@@ -214,6 +220,7 @@ def mvpa_models() -> list[mvpa.Model]:
             targets="categories",
             acts_are="probabilities",
             inner_products=True,
+            working_bytes=working_bytes,
             path=mvpa.Path("C", inverse_penalties, walk),
         )
     ]

@@ -9,7 +9,7 @@ import mvpa
 from mvpa import Array, Samples
 
 
-def _cholesky(matrix: Array) -> Array | None:
+def cholesky(matrix: Array) -> Array | None:
     """Return the upper factor of a symmetric matrix, which it may spoil; None if there is none."""
     if matrix.dtype == np.float32:
         factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
@@ -53,7 +53,7 @@ class RidgeSystem:
         shifted = np.empty(self.matrix.shape, np.float64 if self.precise else np.float32)
         np.add(self.matrix, fill, out=shifted, casting="same_kind")
         shifted.flat[:: len(shifted) + 1] = diagonal = diagonal + fill + alpha
-        factor = _cholesky(shifted)
+        factor = cholesky(shifted)
         health = 0.0 if factor is None else np.min(factor.diagonal() ** 2 / diagonal)
         if health < 1e-3 and not self.precise:
             self._form(precise=True)

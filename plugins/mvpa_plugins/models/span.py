@@ -11,6 +11,11 @@ import numpy as np
 from mvpa import Array, Samples
 
 
+def working_bytes(n_samples: int, n_features: int) -> int:
+    """Return the room for tall data's coordinates, and for a solver's own copy of them."""
+    return 16 * n_samples * n_features * (n_samples >= n_features)
+
+
 class Span:
     """Coordinates of some samples, and the way back from weights on them to weights on features.
 

@@ -55,7 +55,7 @@ def _train_linear(
     if is_kernel:
         data = inputs.gram(precise=precise)
     else:
-        data = np.ascontiguousarray((np.asarray(inputs) - inputs.mean()).T)
+        data = np.subtract(np.asarray(inputs).reshape(n, p).T, inputs.mean()[:, None], order="C")
     room, local = machine(most, p), np.empty((most if is_kernel else p, most))
     coefficients, offsets, converged = np.zeros((n, len(sides))), np.zeros(len(sides)), True
     for pair, limits in enumerate(sides * costs):
@@ -64,7 +64,8 @@ def _train_linear(
         if not len(members):
             continue
         if len(members) > max(4 * p, 300):
-            offsets[pair], done = fit_tall_pair(data.take(members, axis=1), own, room)
+            values = data if len(members) == n else data.take(members, axis=1)
+            offsets[pair], done = fit_tall_pair(values, own, room)
         else:
             offsets[pair], done = fit_pair(data, is_kernel, members, own, room, local)
         coefficients[members, pair] = room.state[BETA, : len(members)]
@@ -201,6 +202,10 @@ def costs_to_try(inputs: Any, targets: Array, *, kernel: str = "linear", **other
     return [float(value) for value in 10 ** np.arange(-2, 3.5, 0.5)]
 
 
+def _working_bytes(n_samples: int, n_features: int) -> int:
+    return 32 * n_samples * n_features * (n_samples > 2 * n_features)
+
+
 @mvpa.hookimpl
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``svm``."""
@@ -212,6 +217,7 @@ def mvpa_models() -> list[mvpa.Model]:
             targets="categories",
             inner_products=True,
             path=mvpa.Path("C", costs_to_try),
+            working_bytes=_working_bytes,
             batch=batch,
             batch_scrambles=4,
         )
