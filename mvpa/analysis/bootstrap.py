@@ -1,20 +1,12 @@
 """Percentile bootstrap intervals of means."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from mvpa.runtime.workers import in_threads, slices
-from mvpa.subject.errors import InputError, check_count
+from mvpa.subject.errors import InputError, check_count, check_share
 from mvpa.subject.objects import Array, as_floats
-
-
-def check_share(what: str, value: Any) -> float:
-    """Return `value` as a float, or raise unless it lies strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{what} must be a number between 0 and 1, not {value!r}.")
-    return float(value)
 
 
 def bootstrap_interval(

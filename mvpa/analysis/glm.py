@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.printing import with_warnings
 from mvpa.plugin.contracts import Model, Perfmet
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.tune import Tune
@@ -91,7 +92,7 @@ class LikelihoodPath:
         rows = zip(self.strengths, self.training.mean(1), self.held_out.mean(1), strict=True)
         lines = ["Log-likelihood per bin, mean of the cells", "  strength   training   held out"]
         lines += [f"{strength:10.4g} {seen:10.5f} {new:10.5f}" for strength, seen, new in rows]
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 def _by_group(weights: Array, groups: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:

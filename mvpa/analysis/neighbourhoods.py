@@ -10,13 +10,26 @@ from mvpa.runtime.workers import slices
 from mvpa.subject.errors import InputError, warn
 from mvpa.subject.images import Grid, as_mask
 from mvpa.subject.objects import Array, Mask
-from mvpa.subject.subject import Subject
+from mvpa.subject.subject import Subject, named_mask
 
 #: All spheres together may hold this many voxels, at five bytes each.
 MOST_MEMBERS = 4 * 10**8
 
 
-def centres_in(subj: Subject, mask: Mask, centres: Any) -> tuple[Array, list[str]]:
+def spheres_of(
+    subj: Subject, mask: Mask | None, radius: float, centres: Any
+) -> tuple[Any, Mask, list[str]]:
+    """Return the spheres about a user's centres, the mask of those centres, and any warning."""
+    if mask is None:
+        raise InputError(
+            "This pattern's features have no place, so there are no spheres. "
+            "Give Subject.from_arrays the pattern's own mask=."
+        )
+    chosen, notes = _centres_in(subj, mask, centres)
+    return spheres(mask, radius, chosen), mask.narrowed(chosen), notes
+
+
+def _centres_in(subj: Subject, mask: Mask, centres: Any) -> tuple[Array, list[str]]:
     """Return the positions, among the mask's voxels, of a user's centres; and any warning."""
     if centres is None:
         return np.arange(mask.n_voxels), []
@@ -28,8 +41,7 @@ def centres_in(subj: Subject, mask: Mask, centres: Any) -> tuple[Array, list[str
                 f"not {inside.dtype} values shaped {inside.shape}."
             )
     else:
-        named = subj.masks.get(centres, centres) if isinstance(centres, str) else centres
-        region = as_mask(named, Grid.of(mask))
+        region = as_mask(named_mask(subj, centres), Grid.of(mask))
         inside = region.data[mask.data]
         outside = region.n_voxels - int(inside.sum())
     if not inside.any():

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis.corrections import fdr, standardised_max_p
-from mvpa.analysis.group.results import shown
+from mvpa.analysis.printing import PEEKED, shown, with_warnings
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import count_workers, in_threads
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, PeekingError, check_option, listed, warn
 from mvpa.subject.headers import file_name
-from mvpa.subject.images import Grid, as_mask, open_image, read_volume, to_grid
+from mvpa.subject.images import Grid, features_inside, open_image, read_volume, to_grid
 from mvpa.subject.objects import Array, Mask, Pattern
-from mvpa.subject.subject import Subject, check_subject
+from mvpa.subject.subject import Subject, check_subject, named_mask
 from mvpa.validation.cross_validate import cross_validate
 from mvpa.validation.results import Results
 
@@ -136,7 +136,7 @@ class RegionResults:
         first = self._first
         lines = [f"{first.direction.capitalize()} with {first.model} in {len(self.names)} regions"]
         if self.peeked:
-            lines.append("PEEKED: test data informed training, so the scores are inflated.")
+            lines.append(PEEKED)
         lines.append(shown(self.to_frame()))
         if first.null is not None:
             lines += [
@@ -145,7 +145,7 @@ class RegionResults:
                 "Regions with p_corrected ≤ 0.05 hold information in this subject. That does not "
                 "show that they hold more than the others.",
             ]
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 def regions(
@@ -177,16 +177,19 @@ def regions(
     """
     check_subject(subj)
     data = subj.patterns[subj.pattern_name(pattern)]
+    if isinstance(masks, str) and masks in subj.masks:
+        masks = [masks]
     if isinstance(masks, Mapping | list | tuple):
         if labels is not None:
             raise InputError("labels= chooses from an atlas. Name masks as {name: mask}.")
         insides = {
-            name: _inside(subj, data, source, name) for name, source in _named(masks).items()
+            name: features_inside(data, named_mask(subj, source), f"Region {name!r}")
+            for name, source in _named(masks).items()
         }
     else:
         insides = _of_atlas(data, masks, labels)
     if mask is not None:
-        limit = _inside(subj, data, mask, "mask")
+        limit = features_inside(data, named_mask(subj, mask))
         insides = {name: inside & limit for name, inside in insides.items()}
     empty = [name for name, inside in insides.items() if not inside.any()]
     names = [name for name in insides if name not in empty]
@@ -244,32 +247,17 @@ def _named(masks: Any) -> dict[str, Any]:
     return dict(zip(names, sources, strict=True))
 
 
-def _place(pattern: Pattern) -> Mask:
-    if pattern.mask is None:
-        raise InputError(
-            "This pattern's features have no place. Give Subject.from_arrays the pattern's own "
-            "mask=, or give each region as a bool for each feature."
-        )
-    return pattern.mask
-
-
-def _inside(subj: Subject, pattern: Pattern, source: Any, name: str) -> Array:
-    """Return a bool for each of the pattern's features."""
-    if isinstance(source, np.ndarray) and source.shape == pattern.data.shape[1:]:
-        if not np.isin(source, (0, 1)).all():
-            raise InputError(f"Region {name!r} must be a bool for each feature.")
-        return source.astype(bool)
-    source = subj.masks.get(source, source) if isinstance(source, str) else source
-    place = _place(pattern)
-    return np.asarray(as_mask(source, Grid.of(place), f"Region {name!r}").data[place.data])
-
-
 def _of_atlas(pattern: Pattern, atlas: Any, labels: Any) -> dict[str, Array]:
     if not (isinstance(atlas, str | os.PathLike) or hasattr(atlas, "dataobj")):
         raise InputError(
             f"masks must be a dict or list of masks, or an atlas, not {type(atlas).__name__}."
         )
-    place, name, image = _place(pattern), file_name(atlas, "The atlas"), open_image(atlas)
+    if (place := pattern.mask) is None:
+        raise InputError(
+            "This pattern's features have no place, so an atlas cannot divide them. Give "
+            "Subject.from_arrays the pattern's own mask=, or each region as an array of bools."
+        )
+    name, image = file_name(atlas, "The atlas"), open_image(atlas)
     values = to_grid(read_volume(image), image.affine, Grid.of(place), name)
     whole = np.rint(values).astype(int)
     if np.abs(values - whole).max() > 0.05:

@@ -153,7 +153,8 @@ def _frames(images: Any, white: float) -> Array:
         )
     low, high = float(array.min()), float(array.max())
     # Earlier resampling may have overshot a little.
-    if not -0.2 * _positive("white", white) <= low <= high <= 1.2 * white or high < white / 100:
+    inside = -0.2 * _positive("white", white) <= low <= high <= 1.2 * white
+    if not inside or high < white / 100 or low < -high / 2:
         raise InputError(
             f"The images run from {low:g} to {high:g}, but must be luminances from 0 (black) to "
             f"white={white:g}. For 8-bit images give white=255."

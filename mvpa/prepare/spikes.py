@@ -1,6 +1,6 @@
 """Spike trains as counts in bins, and the regressors that are made from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -19,7 +19,7 @@ def bin_spikes(times: Any, width: float, n_bins: int, *, start: float = 0.0) -> 
 
     Parameters
     ----------
-    times : array, or list of arrays with one for each cell
+    times : array, or list or dict of arrays with one for each cell
         In seconds, or any unit that `width` and `start` share. Spikes outside the bins are left
         out, with a warning.
     width : float
@@ -32,22 +32,18 @@ def bin_spikes(times: Any, width: float, n_bins: int, *, start: float = 0.0) -> 
     int array, bins × cells
     """
     n_bins = check_count("n_bins", n_bins, 1)
-    if not (isinstance(width, Real) and 0 < float(width) < np.inf and np.isfinite(start)):
+    finite = all(isinstance(x, Real) and np.isfinite(float(x)) for x in (width, start))
+    if not (finite and width > 0):
         raise InputError(f"Bins need a width above 0 and a start, not {width!r} and {start!r}.")
-    if isinstance(times, np.ndarray) and times.dtype != object:
-        if sum(length > 1 for length in times.shape) > 1:
-            raise InputError(
-                f"Spike times shaped {times.shape} are ambiguous. Give a list with an array of "
-                "times for each cell."
-            )
-        times = [times]
-    trains = list(times)
-    trains = trains if any(np.ndim(train) for train in trains[:1]) else [trains]
+    trains = _trains(times)
     counts, total = np.empty((n_bins, len(trains)), dtype=np.int64), 0
     for cell, train in enumerate(trains):
         if not np.isfinite(as_floats(train, f"The spike times of cell {cell}")).all():
             raise InputError(f"The spike times of cell {cell} hold NaN or infinity.")
-        bins = np.floor((np.ravel(train).astype(np.float64) - start) / width + _ROUNDING)
+        spikes = np.ravel(train)
+        # In float32, a time of some minutes is stored too coarsely for that share to cover it.
+        slack = np.spacing(np.abs(spikes)) / 2 if spikes.dtype == np.float32 else 0
+        bins = np.floor((spikes.astype(np.float64) + slack - start) / width + _ROUNDING)
         inside = bins[(bins >= 0) & (bins < n_bins)].astype(np.int64)
         counts[:, cell], total = np.bincount(inside, minlength=n_bins), total + len(bins)
     if lost := total - counts.sum():
@@ -59,6 +55,23 @@ def bin_spikes(times: Any, width: float, n_bins: int, *, start: float = 0.0) -> 
             raise InputError(message)
         warn(message)
     return counts
+
+
+def _trains(times: Any) -> list[Any]:
+    """Return the spike times of each cell."""
+    if isinstance(times, Mapping):
+        return list(times.values())
+    if np.isscalar(times) or not isinstance(times, Iterable):
+        return [[times]]
+    if hasattr(times, "shape") and (array := np.asarray(times)).dtype != object:
+        if sum(length > 1 for length in array.shape) > 1:
+            raise InputError(
+                f"Spike times shaped {array.shape} are ambiguous. Give a list with an array of "
+                "times for each cell."
+            )
+        return [array]
+    trains = list(np.asarray(times).flat if hasattr(times, "shape") else times)
+    return trains if any(np.ndim(train) for train in trains[:1]) else [trains]
 
 
 def upsample(stimulus: Any, factor: int) -> Array:

@@ -5,7 +5,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 REPAIR = "Repair: "
@@ -83,3 +83,10 @@ def check_count(what: str, value: object, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def check_share(what: str, value: object) -> float:
+    """Return `value` as a float, or raise unless it lies strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{what} must be a number between 0 and 1, not {value!r}.")
+    return float(value)

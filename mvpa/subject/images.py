@@ -122,17 +122,26 @@ def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Ma
     return Mask(np.ascontiguousarray(volume != 0), affine, created=created)
 
 
+def features_inside(pattern: Pattern, region: Any, name: str = "The mask") -> Array:
+    """Return a bool for each feature, from a mask or from such an array itself."""
+    if isinstance(region, np.ndarray) and region.shape == pattern.data.shape[1:]:
+        if not np.isin(region, (0, 1)).all():
+            raise InputError(
+                f"{name} must be a bool for each feature, but holds other values, like an atlas "
+                "or a probability map. Compare it with a label or a threshold first."
+            )
+        return region.astype(bool)
+    if pattern.mask is None:
+        raise InputError(
+            "This pattern's features have no place, so a mask cannot narrow it. Give "
+            "Subject.from_arrays the pattern's own mask=, or give a bool for each feature."
+        )
+    return np.asarray(as_mask(region, Grid.of(pattern.mask), name).data[pattern.mask.data])
+
+
 def within(pattern: Pattern, region: Any) -> Pattern:
     """Return the part of a pattern that lies in a region."""
-    if isinstance(region, np.ndarray) and region.shape == pattern.data.shape[1:]:
-        inside = region.astype(bool)
-    elif pattern.mask is None:
-        raise InputError(
-            "This pattern's features have no place, so a mask cannot narrow it. "
-            "Give Subject.from_arrays the pattern's own mask=."
-        )
-    else:
-        inside = as_mask(region, Grid.of(pattern.mask)).data[pattern.mask.data]
+    inside = features_inside(pattern, region)
     if not inside.any():
         raise InputError(f"{file_name(region, 'The mask')} does not overlap the pattern's voxels.")
     return pattern.narrowed(np.flatnonzero(inside))

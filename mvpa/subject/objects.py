@@ -74,6 +74,11 @@ class Mask:
         """The number of voxels inside."""
         return int(np.count_nonzero(self.data))
 
+    @property
+    def coordinates(self) -> Array:
+        """The place of each voxel in millimetres, voxels × 3."""
+        return np.asarray(np.argwhere(self.data) @ self.affine[:3, :3].T + self.affine[:3, 3])
+
     def narrowed(self, keep: Array) -> "Mask":
         """Return the mask of some of these voxels, given by position or by a bool for each."""
         data = np.zeros(self.data.shape, dtype=bool)

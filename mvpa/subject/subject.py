@@ -10,7 +10,7 @@ from mvpa.subject.blocks import combine, infer_blocks
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import REPAIR, InputError, check_option, listed
 from mvpa.subject.events import Events
-from mvpa.subject.images import as_mask
+from mvpa.subject.images import as_mask, within
 from mvpa.subject.labels import as_categories, as_selector
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, Selector, as_floats
 from mvpa.subject.usable import drop_unusable, own_and_scan
@@ -281,3 +281,14 @@ def check_subject(subject: object) -> None:
             f"Expected a Subject, not {type(subject).__name__}. Make one with mvpa.load_subject "
             "or mvpa.Subject.from_arrays."
         )
+
+
+def named_mask(subj: Subject, mask: Any) -> Any:
+    """Return the subject's mask of this name; anything else, such as a path, as it is."""
+    return subj.masks.get(mask, mask) if isinstance(mask, str) else mask
+
+
+def pattern_of(subj: Subject, name: str | None, mask: Any = None) -> Pattern:
+    """Return the pattern that an analysis's ``pattern=`` and ``mask=`` stand for."""
+    pattern = subj.patterns[subj.pattern_name(name)]
+    return pattern if mask is None else within(pattern, named_mask(subj, mask))

@@ -191,3 +191,48 @@ def test_bad_groups_are_refused(volumes):
         group.prevalence(given)
     with pytest.warns(mvpa.AnalysisWarning, match="cannot fall below 0.12"):
         group.sign_flip([1, 2, 3], chance=0)
+
+
+@pytest.mark.filterwarnings("ignore:With 3 subjects")
+@pytest.mark.parametrize("held", [dict, pandas.Series, lambda d: pandas.Series(d).to_frame()])
+def test_named_subjects_are_paired_by_name(held):
+    first, second = held({"a": 0.9, "b": 0.5, "c": 0.7}), held({"c": 0.4, "a": 0.8, "b": 0.3})
+    for analysis in (group.sign_flip, group.bootstrap):
+        differences = analysis(first, minus=second).subject_scores
+        np.testing.assert_allclose(differences.ravel(), [0.1, 0.2, 0.3])
+    with pytest.raises(mvpa.InputError, match="minus has 'a', 'b', 'd'"):
+        group.sign_flip(first, minus=held({"a": 0.1, "b": 0.2, "d": 0.3}))
+
+
+@pytest.mark.filterwarnings("ignore:2 subjects")
+def test_named_nulls_go_to_their_own_subjects():
+    nulls = {"b": np.full(9, 0.1), "a": np.repeat([0.1, 0.9], 2)}
+    by_name = group.prevalence({"a": 0.8, "b": 0.6}, nulls=nulls)
+    assert by_name.p == pytest.approx(3 / 5 * 1 / 10)
+
+
+def noise_results(seed, n_classes):
+    pattern = np.random.default_rng(seed).normal(size=(96, 5))
+    design = {"labels": np.arange(96) % n_classes, "runs": np.arange(96) // 24}
+    return mvpa.cross_validate(mvpa.Subject.from_arrays(pattern, **design))
+
+
+def test_unlike_chance_levels_are_no_paired_difference():
+    two, four = ([noise_results(seed, n) for seed in range(8)] for n in (2, 4))
+    with pytest.warns(mvpa.AnalysisWarning, match="different chance levels"):
+        tested = group.sign_flip(two, minus=four)
+    margins = [(a.total_perf - 0.5) - (b.total_perf - 0.25) for a, b in zip(two, four, strict=True)]
+    np.testing.assert_allclose(tested.subject_scores.ravel(), margins, atol=1e-12)
+    assert tested.p[0] > 0.05
+
+
+@pytest.mark.parametrize(("scale", "chance"), [(100, 0.5), (1, 50)])
+def test_percentages_are_not_tested_against_fractions(scale, chance):
+    with pytest.raises(mvpa.InputError, match="percentage"):
+        group.sign_flip(scale * np.linspace(0.45, 0.55, 8), chance=chance)
+
+
+def test_other_kinds_of_result_are_named():
+    intervals = [group.bootstrap([0.1, 0.2]), group.bootstrap([0.3, 0.4])]
+    with pytest.raises(mvpa.InputError, match="Subject 0 is a BootstrapResults"):
+        group.sign_flip(intervals)

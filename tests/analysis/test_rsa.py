@@ -13,6 +13,8 @@ import mvpa
 from mvpa import rsa
 from mvpa.analysis.neighbourhoods import spheres
 
+# rsatoolbox multiplies uninitialised memory by NaN, which now and then warns.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:rsatoolbox.data.computations")
 within_runs = pytest.mark.filterwarnings("ignore:Distances within runs")
 
 
@@ -244,3 +246,34 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(mvpa.InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_conditions_choose_among_named_features(as_table):
+    features = {"a": [0.0], "b": [1.0], "c": [10.0]}
+    features = pandas.DataFrame(features).T if as_table else features
+    assert rsa.from_features(features, list("cba"), metric="euclidean").vector.tolist() == [
+        9,
+        10,
+        1,
+    ]
+    assert rsa.from_features(features, list("ca"), metric="euclidean").vector.tolist() == [10]
+    with pytest.raises(mvpa.InputError, match="each of 'd' once"):
+        rsa.from_features(features, list("abd"), metric="euclidean")
+
+
+def test_a_missing_category_is_named():
+    with pytest.raises(mvpa.InputError, match="'b' have no category"):
+        rsa.from_categories({"a": "x", "b": None, "c": "x"})
+
+
+def test_items_need_no_choice_among_feature_spaces():
+    labelled, pattern, labels, runs = study()
+    subj = mvpa.Subject.from_arrays(pattern, items=labels, runs=runs)
+    subj = subj.add("a", mvpa.Regressors(pattern[:, :2])).add("b", mvpa.Regressors(pattern[:, 2:]))
+    np.testing.assert_allclose(rsa.rdm(subj, by="items").data, rsa.rdm(labelled).data)
+
+
+def test_a_mask_of_probabilities_is_refused():
+    with pytest.raises(mvpa.InputError, match="bool for each feature"):
+        rsa.rdm(study()[0], mask=np.linspace(0.1, 1, 12))

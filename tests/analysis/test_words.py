@@ -127,3 +127,8 @@ def test_mitchell_with_nothing_set_by_hand(mitchell, model):
     assert results.total_perf >= 0.80
     table = mvpa.words.ranks(results, mitchell["other_features218"])
     assert set(table["n_candidates"]) == {1000} and table["rank"].median() < 100
+
+
+def test_a_named_rank_is_among_the_candidates(vocabulary, results):
+    named = mvpa.words.decode(study(vocabulary), RIDGE, candidates=vocabulary, perfmet="rank")
+    assert named.total_perfs == {name: results.total_perfs[name] for name in ("rank", "top_k")}

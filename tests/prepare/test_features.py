@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 from PIL import Image
 from scipy.linalg import toeplitz
@@ -109,3 +110,22 @@ def test_resizing_matches_pillow():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(mvpa.InputError, match=message):
         call()
+
+
+def test_spike_times_may_come_by_cell_name():
+    trains = {0: [0.15], 1: [0.1, 0.2]}
+    for times in (trains, pandas.Series(trains)):
+        assert features.bin_spikes(times, 0.1, 3).T.tolist() == [[0, 1, 0], [0, 1, 1]]
+    with pytest.raises(mvpa.InputError, match="ambiguous"):
+        features.bin_spikes(pandas.DataFrame({0: [0.1, 0.2], 1: [0.1, 0.2]}), 0.1, 30)
+
+
+def test_single_precision_spikes_on_an_edge_open_the_next_bin():
+    times = (100 + np.arange(1000) / 1000).astype(np.float32)
+    assert (features.bin_spikes(times, 0.001, 1000, start=100) == 1).all()
+
+
+def test_images_about_zero_are_not_taken_for_dark_ones():
+    contrasts = np.random.default_rng(0).uniform(-0.15, 0.15, (2, 32, 32))
+    with pytest.raises(mvpa.InputError, match="luminances"):
+        features.gabor_energy(contrasts, 4)

@@ -73,4 +73,5 @@ def _traits(scrambles: Array, runs: Array) -> Array:
     flat = scrambles.reshape(*scrambles.shape[:2], -1).astype(np.float64)
     means = np.array([flat[:, runs == run].mean(axis=1) for run in np.unique(runs)])
     rough = np.abs(np.diff(flat, axis=1)).mean(axis=(1, 2))
-    return np.column_stack([rough, means.std(axis=0).mean(axis=1)]) / float(flat.std() or 1)
+    traits = np.column_stack([rough, means.std(axis=0).mean(axis=1)])
+    return np.asarray(traits / float(flat.std() or 1))

@@ -10,9 +10,8 @@ from mvpa.runtime.workers import slices
 from mvpa.subject.blocks import combine, stretches
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option
-from mvpa.subject.images import within
 from mvpa.subject.objects import Array, Mask
-from mvpa.subject.subject import Subject, check_subject
+from mvpa.subject.subject import Subject, check_subject, pattern_of
 from mvpa.validation.design import Design
 from mvpa.validation.scoring import mean_of_known
 
@@ -82,9 +81,7 @@ def noise_ceiling(
     mask : name, path, image or Mask, optional
     """
     check_subject(subj)
-    held = subj.patterns[subj.pattern_name(pattern)]
-    if mask is not None:
-        held = within(held, subj.masks.get(mask, mask) if isinstance(mask, str) else mask)
+    held = pattern_of(subj, pattern, mask)
     design = Design.of(subj, None)
     labels = design.select(by)
     blocks = design.blocks if "blocks" in subj.selectors else stretches(design.runs, labels)

@@ -11,6 +11,7 @@ from scipy import special
 from mvpa.analysis.bootstrap import bootstrap_interval
 from mvpa.analysis.corrections import fdr
 from mvpa.analysis.group.sign_flip import sign_flip
+from mvpa.analysis.printing import with_warnings
 from mvpa.subject.created import Created
 from mvpa.subject.objects import Array
 
@@ -72,7 +73,7 @@ class SpaceComparison:
                 title,
                 shown.to_string(index=False, float_format="{:.3g}".format, max_rows=40),
             ]
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings[:10]])
+        return with_warnings(lines, self.warnings[:10])
 
 
 def _estimates(rows: list[tuple[Any, ...]], keys: list[str], seed: int, test: bool) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.group.scores import SubjectScores, read_subjects
+from mvpa.analysis.group.scores import SubjectScores, in_order_of, read_subjects
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, listed, warn
 from mvpa.subject.images import Grid, as_mask, to_grid
@@ -52,6 +52,12 @@ class Group:
         levels = as_floats(levels, "chance").astype(np.float64)
         if levels.shape not in ((), (n,)) or not np.isfinite(levels).all():
             raise InputError(f"chance must be one number, or one for each of {n} subjects.")
+        size, highest = np.median(np.abs(self.scores)), levels.max()
+        if chance is not None and (0 < highest < 1 < size or size <= 1 < highest / 2):
+            raise InputError(
+                f"chance is {highest:g}, but a typical score is {size:.3g}. Is one a percentage "
+                "and the other a fraction? Give both in the same unit."
+            )
         return np.broadcast_to(levels, n)[:, None]
 
     def described(self, created: Created) -> dict[str, Any]:
@@ -82,7 +88,7 @@ def gather(
     if n < 2:
         raise InputError(f"A group needs two subjects or more, not {n}.")
     if minus is not None:
-        paired, repairs = read_subjects(minus, perfmet)
+        paired, repairs = read_subjects(in_order_of(given, minus, "minus"), perfmet)
         if len(paired) != n:
             raise InputError(f"There are {n} subjects, but minus has {len(paired)}. Pair them up.")
         everyone, notes = subjects + paired, notes + repairs
@@ -127,6 +133,10 @@ def gather(
     if len(inherited) > _MOST_INHERITED:
         warnings.append("The subjects' own results hold further warnings.")
     scores = scores[:, shared]
+    if minus is not None and (gaps := _chance_gaps(subjects, everyone[n:])).any():
+        scores[n:] += gaps[:, None]
+        differ = "The paired analyses have different chance levels"
+        warnings.append(warn(f"{differ}, so each score was taken relative to its own."))
     return Group(
         subjects,
         columns[:n, shared],
@@ -140,6 +150,12 @@ def gather(
         tuple(notes),
         tuple(warnings),
     )
+
+
+def _chance_gaps(first: list[SubjectScores], second: list[SubjectScores]) -> Array:
+    """Return how far each subject's two scores would differ on noise; 0 where that is unknown."""
+    levels = np.array([[subject.chance for subject in side] for side in (first, second)], float)
+    return np.asarray(np.nan_to_num(levels[0] - levels[1]).round(12))
 
 
 def _placed(subjects: list[SubjectScores], mask: Mask) -> list[SubjectScores]:

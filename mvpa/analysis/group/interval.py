@@ -30,7 +30,9 @@ def bootstrap(
     """
     group = gather(subjects, minus=minus, perfmet=perfmet, mask=mask)
     options: dict[str, Any] = {"confidence": confidence, "resamples": resamples, "seed": seed}
-    shared = group.described(record("group.bootstrap", perfmet=perfmet, mask=mask, **options))
+    paired = None if minus is None else "paired scores"
+    created = record("group.bootstrap", minus=paired, perfmet=perfmet, mask=mask, **options)
+    shared = group.described(created)
     low, high = bootstrap_interval(shared["subject_scores"], n_jobs=n_jobs, **options)
     what = "score" if minus is None else "difference"
     conclusion = (

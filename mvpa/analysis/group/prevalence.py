@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.bootstrap import check_share
 from mvpa.analysis.corrections import max_statistic_p, tie_floor
 from mvpa.analysis.group.gather import gather
 from mvpa.analysis.group.results import PrevalenceResults
+from mvpa.analysis.group.scores import in_order_of, one_each
 from mvpa.analysis.group.sign_flip import ROUNDING
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError, check_count, warn
+from mvpa.subject.errors import InputError, check_count, check_share, warn
 from mvpa.subject.objects import Array, as_floats
 
 _WIDTH = 128
@@ -54,7 +54,9 @@ def prevalence(
     alpha = check_share("alpha", alpha)
     group = gather(subjects, perfmet=perfmet, greater_is_better=greater_is_better, mask=mask)
     n, way = len(group.scores), 1 if group.greater_is_better else -1
-    given = [subject.null for subject in group.subjects] if nulls is None else list(nulls)
+    given = [subject.null for subject in group.subjects]
+    if nulls is not None:
+        given = one_each(in_order_of(subjects, nulls, "nulls"))
     if len(given) != n:
         raise InputError(f"There are {n} subjects, but {len(given)} nulls.")
     own = [_checked(given[i], len(s.scores), i) for i, s in enumerate(group.subjects)]

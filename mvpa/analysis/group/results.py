@@ -6,16 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mvpa.analysis.printing import PEEKED, shown, with_warnings
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array, Mask
-
-_MOST_ROWS_SHOWN = 24
-
-
-def shown(frame: Any) -> str:
-    """Return the head of a table, for a repr."""
-    return str(frame.to_string(index=False, max_rows=_MOST_ROWS_SHOWN, float_format="%.4g"))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -70,9 +64,7 @@ class GroupResults:
 
         where: dict[str, Any] = {"name": self.names or range(self.subject_scores.shape[1])}
         if self.mask is not None:
-            affine = self.mask.affine
-            places = np.argwhere(self.mask.data) @ affine[:3, :3].T + affine[:3, 3]
-            where = dict(zip("xyz", places.T, strict=True))
+            where = dict(zip("xyz", self.mask.coordinates.T, strict=True))
         columns = {name.replace("scores", "score"): v for name, v in self._filled().items()}
         return pandas.DataFrame(where | columns)
 
@@ -92,14 +84,14 @@ class GroupResults:
     def __repr__(self) -> str:
         lines = [f"{self._headline()}: {self.perfmet or 'scores'} of {self.n_subjects} subjects"]
         if self.peeked:
-            lines.append("PEEKED: test data informed training, so the scores are inflated.")
+            lines.append(PEEKED)
         if self.mask is None:
             lines.append(shown(self.to_frame()))
         else:
             low, high = self.scores.min(), self.scores.max()
             lines += [f"{self.mask!r}; mean scores {low:.4g} to {high:.4g}", *self._of_map()]
         lines.append(textwrap.fill(self.conclusion, 100))
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

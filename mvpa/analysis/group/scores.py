@@ -1,13 +1,17 @@
 """Read each subject's scores, whatever kind of result holds them."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mvpa.subject.errors import InputError, check_option, repair
+from mvpa.analysis.regions import RegionResults
+from mvpa.analysis.rsa.compare import Comparison
+from mvpa.analysis.searchlight.results import SearchlightResults
+from mvpa.subject.errors import InputError, check_option, listed, repair
 from mvpa.subject.headers import file_name
 from mvpa.subject.images import open_image
 from mvpa.subject.objects import Array, Mask, as_floats
@@ -34,10 +38,10 @@ class SubjectScores:
 
 def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores], list[str]]:
     """Return the scores of every subject, and the repairs made."""
-    if hasattr(given, "columns"):
+    if hasattr(given, "iloc") and hasattr(given, "columns"):
         names, rows = tuple(map(str, given.columns)), as_floats(given.to_numpy(), "The table")
         return [SubjectScores(row, names=names) for row in rows], []
-    sources = _one_each(given)
+    sources = one_each(given)
     for number, source in enumerate(sources):
         if not isinstance(source, int | float | np.number) and any(
             source is other or (isinstance(source, str | os.PathLike) and source == other)
@@ -56,28 +60,47 @@ def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores],
     return subjects, [repair(note)] if padded else []
 
 
+def in_order_of(subjects: Any, others: Any, what: str) -> Any:
+    """Return `others` in the order of `subjects`, if both name their subjects; else as they are."""
+    names, theirs = _subject_names(subjects), _subject_names(others)
+    if names is None or theirs is None or names == theirs:
+        return others
+    if len(set(theirs)) < len(theirs) or Counter(names) != Counter(theirs):
+        raise InputError(
+            f"The subjects are {listed(names, 5)}, but {what} has {listed(theirs, 5)}. Name each "
+            "once and alike in both, or give lists in the same order."
+        )
+    return [others[name] for name in names] if isinstance(others, Mapping) else others.loc[names]
+
+
+def _subject_names(given: Any) -> list[Any] | None:
+    if isinstance(given, Mapping):
+        return list(given)
+    return list(given.index) if hasattr(given, "iloc") else None
+
+
 def _is_image(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "dataobj")
 
 
-def _one_each(given: Any) -> list[Any]:
+def one_each(given: Any) -> list[Any]:
+    """Return a list with an entry for each subject."""
     if _is_image(given):
         import nibabel
 
         image = open_image(given)
         return list(nibabel.four_to_three(image)) if len(image.shape) == 4 else [image]
-    try:
-        return list(given.values() if isinstance(given, Mapping) else given)
-    except TypeError:
+    if not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
         raise InputError(
             f"A group needs a list with a result for each subject, not one {type(given).__name__}."
-        ) from None
+        )
+    return list(given.values() if isinstance(given, Mapping) else given)
 
 
 def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
     if isinstance(source, Results):
         return _of_results(source, perfmet)
-    if hasattr(source, "results"):
+    if isinstance(source, RegionResults):
         regions = [_of_results(results, perfmet) for results in source.results.values()]
         nulls = [region.null for region in regions if region.null is not None]
         return replace(
@@ -87,14 +110,14 @@ def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
             null=np.hstack(nulls) if nulls else None,
             warnings=source.warnings,
         )
-    if hasattr(source, "scores") and hasattr(source, "perfmet"):
+    if isinstance(source, SearchlightResults | Comparison):
         check_option("perfmet", perfmet or source.perfmet, [source.perfmet])
-        is_map = hasattr(source, "null_maps")
-        return SubjectScores(
-            source.scores,
-            mask=source.mask if is_map else None,
-            names=None if is_map else source.names,
-            null=source.null_maps if is_map else source.null,
+        if isinstance(source, SearchlightResults):
+            placed = SubjectScores(source.scores, mask=source.mask, null=source.null_maps)
+        else:
+            placed = SubjectScores(source.scores, names=source.names, null=source.null)
+        return replace(
+            placed,
             chance=source.chance,
             perfmet=source.perfmet,
             greater_is_better=source.greater_is_better,
@@ -109,6 +132,11 @@ def _read(source: Any, perfmet: str | None, who: str) -> SubjectScores:
         volume = as_floats(np.asanyarray(image.dataobj), who).reshape(image.shape[:3])
         known = ~np.isnan(volume)
         return SubjectScores(volume[known], Mask(known, image.affine))
+    if is_dataclass(source):
+        raise InputError(
+            f"{who} is a {type(source).__name__}, which a group cannot take. Give the results of "
+            "cross_validate, regions, a searchlight or rsa.compare; or maps, from to_nifti."
+        )
     scores = np.atleast_1d(as_floats(source, who))
     if scores.ndim != 1:
         raise InputError(

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis import corrections
-from mvpa.analysis.bootstrap import check_share
 from mvpa.analysis.group.gather import Group, gather
 from mvpa.analysis.group.results import SignFlipResults
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError, check_count, check_option, warn
+from mvpa.subject.errors import InputError, check_count, check_option, check_share, warn
 from mvpa.subject.objects import Array
 
 #: Scores may have been held in float32, so differences below this share of them are rounding.
@@ -55,7 +54,8 @@ def sign_flip(
     chance : float or one for each subject, optional
         By default what the results say. Images and numbers need it.
     minus : like `subjects`, optional
-        The same subjects' scores in another analysis, in the same order.
+        The same subjects' scores in another analysis. Two dicts or tables are matched by their
+        keys or index, and anything else by order.
     correction : {"max", "cluster", "tfce"}
         By the greatest t, cluster mass or TFCE of each flip. Clusters join across faces.
     cluster_alpha : float
@@ -100,7 +100,10 @@ def sign_flip(
     peaks: Callable[[Array], Array] | None = None
     if correction != "max":
         if group.mask is None:
-            raise InputError(f"correction={correction!r} needs maps. Give arrays their mask=.")
+            raise InputError(
+                f"correction={correction!r} needs maps. Give arrays their mask=, and encoding "
+                "results as results.to_nifti()."
+            )
         neighbours = corrections.adjacency(group.mask)
         if correction == "cluster":
             found, peaks = _by_cluster(t, n, sides, cluster_alpha, neighbours)
@@ -124,6 +127,7 @@ def sign_flip(
     created = record(
         "group.sign_flip",
         chance=chance,
+        minus=None if minus is None else "paired scores",
         correction=correction,
         cluster_alpha=cluster_alpha if correction == "cluster" else None,
         alternative=alternative,

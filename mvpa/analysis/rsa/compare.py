@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mvpa.analysis.corrections import max_statistic_p, standardised_max_p
-from mvpa.analysis.group.results import shown
+from mvpa.analysis.printing import shown, with_warnings
 from mvpa.analysis.rsa.likeness import METHODS, Likeness, Orders, cautions, standardised
 from mvpa.analysis.rsa.matrix import aligned, as_rdm
 from mvpa.runtime.workers import slices
@@ -77,7 +77,7 @@ class Comparison:
                 "A model with p_corrected ≤ 0.05 is related to this RDM. That does not show that "
                 "it beats another model, or that it holds in other people.",
             ]
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 def compare(

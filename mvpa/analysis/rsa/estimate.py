@@ -12,9 +12,8 @@ from mvpa.analysis.rsa.matrix import RDM
 from mvpa.runtime.workers import slices
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, PeekingError, check_option, listed, warn
-from mvpa.subject.images import within
 from mvpa.subject.objects import Array, Mask
-from mvpa.subject.subject import Subject
+from mvpa.subject.subject import Subject, check_subject, pattern_of
 from mvpa.validation.design import Design
 
 METRICS = ("crossnobis", "correlation", "cosine", "euclidean")
@@ -178,11 +177,12 @@ def estimator(
         raise InputError('Crossnobis is across runs. Without them, use metric="euclidean".')
     if noise is not None and metric != "crossnobis":
         raise InputError(f'noise= is for metric="crossnobis", not {metric!r}.')
-    design = Design.for_folds(subj, regressors)
+    check_subject(subj)
+    # Feature spaces say nothing of which samples are rest, so with `by` none need be chosen.
+    needless = by and not regressors and not any(r.categorical for r in subj.regressors.values())
+    design = Design.of(subj, None) if needless else Design.for_folds(subj, regressors)
     used, codes, conditions = _conditions(subj, design, by, regressors)
-    data = subj.patterns[subj.pattern_name(pattern)]
-    if mask is not None:
-        data = within(data, subj.masks.get(mask, mask) if isinstance(mask, str) else mask)
+    data = pattern_of(subj, pattern, mask)
     peeked = data.seen is not None and bool(data.seen[used].any())
     if peeked and not allow_peeking:
         raise PeekingError(

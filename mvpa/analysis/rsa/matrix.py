@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from mvpa.analysis.printing import with_warnings
 from mvpa.subject.blocks import combine
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, listed
@@ -121,7 +122,7 @@ class RDM:
                 "PEEKED: the labels helped to choose the voxels, so distances are inflated."
             )
         lines.append(self.to_frame().to_string(max_rows=12, max_cols=8, float_format="%.3g"))
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 def as_rdm(given: Any) -> RDM:
@@ -136,6 +137,7 @@ def as_rdm(given: Any) -> RDM:
 
 def aligned(rdms: Any) -> list[RDM]:
     """Return two RDMs or more, in the order of the first one's conditions."""
+    rdms = list(rdms.values()) if isinstance(rdms, Mapping) else rdms
     if not isinstance(rdms, list | tuple) or len(rdms) < 2:
         raise InputError("Give a list of two RDMs or more, one for each subject.")
     each = [as_rdm(one) for one in rdms]
@@ -176,7 +178,8 @@ def from_features(
     ----------
     features : array or DataFrame, conditions × features, or dict from condition to vector
     conditions : sequence of str, optional
-        By default the DataFrame's index or the dict's keys.
+        By default the DataFrame's index or the dict's keys. If those name the rows, these choose
+        among them by name.
     metric : {"correlation", "cosine", "euclidean"}
     name : str, optional
     """
@@ -184,8 +187,10 @@ def from_features(
     names: Any = features.index if hasattr(features, "iloc") else ()
     if isinstance(features, Mapping):
         names, features = list(features), list(features.values())
+    rows = None if conditions is None else _rows_named(names, conditions)
     names = tuple(names if conditions is None else conditions)
     values = as_floats(features, "features").astype(np.float64)
+    values = values if rows is None else values[rows]
     if values.ndim == 0 or len(values) != len(names):
         raise InputError(
             f"features is shaped {values.shape}, but {len(names)} conditions are named. Give "
@@ -206,12 +211,30 @@ def from_features(
     return RDM(distances.round(digits), names, name=name, metric=metric, created=created)
 
 
+def _rows_named(names: Any, conditions: Sequence[Any]) -> list[int] | None:
+    """Return each condition's row; None if rows are merely numbered, or named otherwise."""
+    places = {str(name): row for row, name in enumerate(names)}
+    missing = [name for name in conditions if str(name) not in places]
+    if list(names) == list(range(len(names))) or len(missing) == len(conditions):
+        return None
+    if missing or len(places) < len(names):
+        raise InputError(
+            f"The features' rows are named {listed(names, 10)}, which must hold each of "
+            f"{listed(missing or conditions, 10)} once."
+        )
+    return [places[str(name)] for name in conditions]
+
+
 def from_categories(categories: Mapping[Any, Any], *, name: str | None = None) -> RDM:
     """Return a model RDM that is 0 within categories and 1 between, from {condition: category}."""
-    if not hasattr(categories, "items"):
+    import pandas
+
+    if not hasattr(categories, "items") or not len(categories):
         raise InputError("Give categories as {condition: category}.")
     names, kinds = zip(*categories.items(), strict=True)
     if any(isinstance(kind, list | set) for kind in kinds):
         raise InputError("Give categories as {condition: category}, not {category: conditions}.")
+    if blank := [n for n, kind in categories.items() if pandas.isna(kind) is True]:
+        raise InputError(f"{listed(blank, 10)} have no category. Give them one, or leave them out.")
     differ = np.array([[first != second for second in kinds] for first in kinds])
     return RDM(differ, names, name=name, created=record("rsa.from_categories"))

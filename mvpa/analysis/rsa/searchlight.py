@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.neighbourhoods import centres_in, spheres
+from mvpa.analysis.neighbourhoods import spheres_of
 from mvpa.analysis.rsa.estimate import Estimator, estimator
 from mvpa.analysis.rsa.likeness import Likeness, Orders, cautions
 from mvpa.analysis.rsa.matrix import as_rdm
 from mvpa.analysis.searchlight.null_maps import (
     THRESHOLD_SCRAMBLES,
     NullStream,
-    check_cluster_alpha,
+    check_test,
     forming_score,
 )
 from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads, slices, workers_within_memory
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError, check_count, warn
+from mvpa.subject.errors import warn
 from mvpa.subject.objects import Array
 from mvpa.subject.subject import Subject
 
@@ -65,9 +65,7 @@ def searchlight(
     method, permutations, seed
         As for `compare`. Each order of the conditions serves all centres.
     """
-    check_cluster_alpha(cluster_alpha, check_count("permutations", permutations))
-    if check_count("keep_null", keep_null) > permutations:
-        raise InputError(f"keep_null is {keep_null}, but there are {permutations} permutations.")
+    check_test(permutations, cluster_alpha, keep_null)
     options: dict[str, Any] = {
         "noise": noise,
         "across_runs": across_runs,
@@ -78,17 +76,11 @@ def searchlight(
         "allow_peeking": allow_peeking,
     }
     model, ready = as_rdm(model), estimator(subj, metric, **options)
-    if ready.mask is None:
-        raise InputError(
-            "This pattern's features have no place, so there are no spheres. "
-            "Give Subject.from_arrays the pattern's own mask=."
-        )
+    members, scored, notes = spheres_of(subj, ready.mask, radius, centres)
     name, vector = model.name or "model", model.select(ready.conditions).vector
     orders = Orders(ready.measured, ready.strata, permutations, seed)
     shared = ready.noise_covariance() if permutations else None
     test = Likeness(vector, name, orders, method, metric, shared)
-    chosen, notes = centres_in(subj, ready.mask, centres)
-    members, scored = spheres(ready.mask, radius, chosen), ready.mask.narrowed(chosen)
     sweep = _sweeper(ready, members, n_jobs)
 
     score = None

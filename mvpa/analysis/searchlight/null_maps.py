@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis import corrections
-from mvpa.subject.errors import InputError
+from mvpa.subject.errors import InputError, check_count
 from mvpa.subject.objects import Array, Mask
 
 #: Whole maps that wait for their clusters take about this many bytes at most.
@@ -15,8 +15,10 @@ WAITING_BYTES = 64 * 2**20
 THRESHOLD_SCRAMBLES = 16
 
 
-def check_cluster_alpha(alpha: object, permutations: int) -> None:
-    """Raise unless `alpha` is None, or a share that can form clusters."""
+def check_test(permutations: object, alpha: object, keep_null: object) -> None:
+    """Raise unless a searchlight's permutations, cluster_alpha and keep_null go together."""
+    if check_count("permutations", permutations) < check_count("keep_null", keep_null):
+        raise InputError(f"keep_null is {keep_null}, but there are {permutations} permutations.")
     if alpha is None:
         return
     if isinstance(alpha, bool) or not isinstance(alpha, Real) or not 0 < float(alpha) < 0.5:

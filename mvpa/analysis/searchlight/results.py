@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.printing import PEEKED, with_warnings
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array, Mask
@@ -96,8 +97,7 @@ class SearchlightResults:
     @property
     def coordinates(self) -> Array:
         """The place of each centre in millimetres, centres × 3."""
-        affine = self.mask.affine
-        return np.asarray(np.argwhere(self.mask.data) @ affine[:3, :3].T + affine[:3, 3])
+        return self.mask.coordinates
 
     def _maps(self) -> dict[str, Any]:
         tests = {name: getattr(self, name) for name in _TESTS}
@@ -126,7 +126,7 @@ class SearchlightResults:
             f"{self.sizes.min()} to {self.sizes.max()} voxels in a sphere"
         ]
         if self.peeked:
-            lines.append("PEEKED: test data informed training, so the scores are inflated.")
+            lines.append(PEEKED)
         if not np.isnan(self.scores).all():
             best = (np.nanargmax if self.greater_is_better else np.nanargmin)(self.scores)
             place = ", ".join(f"{mm:.0f}" for mm in self.coordinates[best].round() + 0)
@@ -143,7 +143,7 @@ class SearchlightResults:
                 f"the smallest possible p is {self.smallest_p:.3g}.",
                 f"Centres at or below 0.05: {', '.join(counts)}",
             ]
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
     def _has(self, name: str) -> bool:
         return getattr(self, name) is not None

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.analysis.neighbourhoods import centres_in, spheres
+from mvpa.analysis.neighbourhoods import spheres_of
 from mvpa.analysis.searchlight.null_maps import (
     THRESHOLD_SCRAMBLES,
     NullStream,
-    check_cluster_alpha,
+    check_test,
     forming_score,
 )
 from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.analysis.searchlight.sweep import Sweep
 from mvpa.runtime.backends import gathered_warnings
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError, check_count, warn
+from mvpa.subject.errors import warn
 from mvpa.subject.objects import Array, Mask
 from mvpa.subject.subject import Subject
+from mvpa.validation.fold_words import fold_words
 from mvpa.validation.problem import pose
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.tuning import Tuner
@@ -73,10 +74,8 @@ def searchlight(
     -------
     SearchlightResults
     """
-    permutations = check_count("permutations", permutations)
-    check_cluster_alpha(cluster_alpha, permutations)
-    if check_count("keep_null", keep_null) > permutations:
-        raise InputError(f"keep_null is {keep_null}, but there are {permutations} permutations.")
+    check_test(permutations, cluster_alpha, keep_null)
+    permutations = int(permutations)
     options: dict[str, Any] = {
         "folds": folds,
         "direction": direction,
@@ -87,14 +86,7 @@ def searchlight(
         "allow_peeking": allow_peeking,
     }
     problem = pose(subj, model, perfmet=perfmet, n_jobs=n_jobs, **options)
-    voxels = problem.pattern.mask
-    if voxels is None:
-        raise InputError(
-            "This pattern's features have no place, so there are no spheres. "
-            "Give Subject.from_arrays the pattern's own mask=."
-        )
-    chosen, notes = centres_in(subj, voxels, centres)
-    neighbourhoods, scored = spheres(voxels, radius, chosen), voxels.narrowed(chosen)
+    neighbourhoods, scored, notes = spheres_of(subj, problem.pattern.mask, radius, centres)
     scrambles = problem.scrambles(scrambler) if permutations else None
     notes += scrambles.cautions() if scrambles else []
     first, *others = problem.perfmets
@@ -137,7 +129,7 @@ def searchlight(
         conditions=problem.regressors.names,
         peeked=problem.peeked,
         created=created,
-        history=(*subj.history, str(created)),
+        history=(*subj.history, fold_words(problem), str(created)),
         warnings=(*problem.warnings, *notes),
         **fields,
     )

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.printing import with_warnings
 from mvpa.analysis.template.ceiling import noise_ceiling
 from mvpa.plugin.registry import model
+from mvpa.prepare.lags import as_series
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, listed, warn
 from mvpa.subject.objects import Array, Regressors
@@ -65,7 +67,7 @@ class Comparison:
         for name, scores in rows.items():
             cells = "".join(f" {score:7.4f}" for score in scores[:_MOST_REGIONS_SHOWN])
             lines.append(f"  {name:<{width}}{cells}")
-        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
+        return with_warnings(lines, self.warnings)
 
 
 def compare(
@@ -119,7 +121,7 @@ def compare(
             models[label] = model("template", template=template, normalization=kind), features
     errors = ceilings = None
     if standard_errors is not None:
-        errors = np.array(standard_errors).reshape(len(standard_errors), -1)
+        errors = as_series(standard_errors, "standard_errors").copy()
         if responses.columns is not None and errors.shape[1] > responses.columns[-1]:
             errors = errors[:, responses.columns]
         ceilings = noise_ceiling(responses.data, errors, seed=seed)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mvpa.analysis.words.vocabulary import Vocabulary, word_numbers
 from mvpa.plugin import registry
+from mvpa.plugin.contracts import Perfmet
 from mvpa.plugin.pipeline import pipeline
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, PeekingError
@@ -84,8 +85,7 @@ def decode(
         perfmet = ["pairwise", "match", "r2"] if held.data[0].size > 1 else ["pairwise", "r2"]
     perfmets = list(perfmet) if isinstance(perfmet, list | tuple) else [perfmet]
     if candidates is not None:
-        among = {"candidates": vocabulary.features}
-        perfmets += [registry.perfmet("rank", **among), registry.perfmet("top_k", k=k, **among)]
+        perfmets = _among(perfmets, vocabulary.features, k)
     if components is not None:
         model = pipeline(registry.step("pca", components=components), model)
     options |= {"folds": folds, "regressors": regressors, "allow_peeking": allow_peeking}
@@ -94,6 +94,20 @@ def decode(
         return results
     note = "The folds train on the words that they test."
     return replace(results, peeked=True, warnings=(*results.warnings, note))
+
+
+def _among(given: list[Any], candidates: Array, k: int) -> list[Perfmet]:
+    """Hand the candidates to each perfmet that takes some, and add rank and top-k if absent."""
+    perfmets = [registry.resolve(Perfmet, perfmet) for perfmet in given]
+    open_names = {p.name for p in perfmets if p.settings.get("candidates") is None}
+    perfmets += [registry.perfmet(name) for name in ("rank", "top_k") if name not in open_names]
+
+    def informed(perfmet: Perfmet) -> Perfmet:
+        offered = {"candidates": candidates, "k": k} if "candidates" in perfmet.defaults else {}
+        unset = [n for n in offered if n in perfmet.defaults and perfmet.settings.get(n) is None]
+        return perfmet.with_settings(**{name: offered[name] for name in unset})
+
+    return list(map(informed, perfmets))
 
 
 def _with_words(subj: Subject, words: Array) -> Subject:

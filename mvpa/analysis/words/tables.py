@@ -185,6 +185,8 @@ def accuracy_by_features(
     n_features, draws = features.data[0].size, check_count("draws", draws, 2)
     if counts is None:
         counts = [*(2**i for i in range(2, (n_features - 1).bit_length())), n_features]
+    if not isinstance(counts, Iterable):
+        raise InputError(f"counts must be a list of numbers to compare, not {counts!r}.")
     rng, rows = np.random.default_rng(check_count("seed", seed)), []
     orders = rng.permuted(np.tile(np.arange(n_features), (draws, 1)), axis=1)
     for count in counts:
