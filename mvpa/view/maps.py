@@ -75,8 +75,6 @@ def output_perfmet(results: Results) -> str | None:
 
 def map_of(source: Any, name: str | None = None) -> Map:
     """Return the map that ``source.to_nifti(name)`` makes, with what is known of it."""
-    if isinstance(source, Mask):
-        return Map(np.ones(source.n_voxels), source, "")
     if isinstance(source, ImportanceMap):
         name = source.conditions[0] if name is None else name
     elif isinstance(source, BandedResults):
@@ -110,7 +108,7 @@ def _described(plain: Map, source: Any, name: str | None) -> Map:
     if not isinstance(source, _SCORED):
         signed = bool((plain.values < 0).any() and (plain.values > 0).any())
         return replace(plain, centre=0, way=0) if signed else plain
-    held: Any = source
+
     if isinstance(source, Results):
         perfmet, p = output_perfmet(source), source.output_p_corrected
         centre, greater = source.chances.get(perfmet or ""), source.greater_is_better
@@ -126,7 +124,9 @@ def _described(plain: Map, source: Any, name: str | None) -> Map:
         p = getattr(source, "p_corrected", None) if p is None else p
     way = 1 if greater.get(perfmet or "", True) else -1
     way = 0 if getattr(source, "alternative", None) == "two-sided" else way
-    tested = replace(plain, p=p, alpha=held.alpha if isinstance(held, PrevalenceResults) else ALPHA)
+    tested = replace(
+        plain, p=p, alpha=source.alpha if isinstance(source, PrevalenceResults) else ALPHA
+    )
     if name in (None, "scores", perfmet):
         paired = isinstance(source, GroupResults) and is_paired(source)
         label = axis_label(perfmet, paired=paired)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
@@ -12,10 +13,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.transforms import Bbox, BboxTransformTo
 from nibabel import Nifti1Image
+from nibabel.orientations import io_orientation
 
 from mvpa.subject.errors import InputError, check_count, check_option
 from mvpa.subject.images import open_image
-from mvpa.subject.objects import Array
+from mvpa.subject.objects import Array, Mask
 from mvpa.view.maps import Map, map_of
 from mvpa.view.plots import canvas
 from mvpa.view.plots.canvas import GREY, INK
@@ -66,7 +68,10 @@ def brain(
     shades = np.ones(len(shown))
     levels = np.asarray(tones.norm(held.values[shown].clip(*tones.get_clim())))
     shades[shown] = 2 + np.rint(levels * (_SHADES - 1))
-    anatomy = _anatomy(background)
+    anatomy, upright = _anatomy(background), _upright(held.mask)
+    # Unless it must match an anatomy, a tilted grid is cut along its own slices.
+    tilted = anatomy is None and not np.allclose(upright.affine, held.mask.affine, atol=0.01)
+    held = replace(held, mask=upright) if anatomy is None else held
     image = _image(held, shades if anatomy is None else shades * shown)
     if axis is not None:
         check_option("axis", axis, ("x", "y", "z"))
@@ -98,7 +103,8 @@ def brain(
         row, column = divmod(number, columns)
         cell = ((column + 0.03) / columns, 1 - (row + 0.86) / rows, 0.94 / columns, 0.86 / rows)
         _pin(cut.ax, ax, Bbox.from_bounds(*cell))
-        where = f"{'xyz'[along]} = {round(place):d} mm".replace("-", "−")
+        _true_to_scale(cut.ax, image, along, crop=anatomy is None)
+        where = f"{'xyz'[along]} {'≈' if tilted else '='} {round(place):d} mm".replace("-", "−")
         cut.ax.text(0.5, -0.03, where, **_note(cut.ax, "center", "top"))
         if number == 0:
             left, right = "PA" if along == 0 else "LR"
@@ -117,6 +123,28 @@ def _pin(inner: Axes, outer: Axes, cell: Bbox) -> None:
     """Keep a slice within its axes, wherever the figure's layout moves those."""
     inner.set_axes_locator(lambda *_: cell.transformed(BboxTransformTo(outer.get_position())))
     inner.set_aspect("equal")
+
+
+def _true_to_scale(ax: Axes, image: Any, along: int, *, crop: bool) -> None:
+    """Let a slice reach its outer voxels' edges; nilearn stops at their midpoints."""
+    sizes, origin = image.affine.diagonal()[:3], image.affine[:3, 3]
+    edges = np.delete(
+        [origin - sizes / 2, origin + sizes * (np.array(image.shape) - 0.5)], along, 1
+    )
+    (left, bottom), (right, top) = edges
+    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+    ax.images[-1].set_extent((left, right, bottom, top))
+    ax.set(**({"xlim": (left, right), "ylim": (bottom, top)} if crop else limits))
+
+
+def _upright(mask: Mask) -> Mask:
+    """Turn a grid about its middle, so that its axes are the nearest ones of space."""
+    affine, (axes, ways) = np.eye(4), io_orientation(mask.affine).T
+    affine[:3, :3] = 0
+    affine[axes.astype(int), range(3)] = ways * np.linalg.norm(mask.affine[:3, :3], axis=0)
+    middle = np.r_[np.argwhere(mask.data).mean(axis=0), 1]
+    affine[:3, 3] = ((mask.affine - affine) @ middle)[:3]
+    return Mask(mask.data, affine)
 
 
 def _anatomy(background: Any) -> Any:
