@@ -1,5 +1,6 @@
 """Write a methods paragraph from the record of what was run."""
 
+import re
 from functools import singledispatch
 from typing import Any
 
@@ -83,7 +84,7 @@ def _stage(text: str) -> str:
         return text
     settings = settings.replace("=Tune()", " tuned")
     settings = settings.replace("=Tune(per_output=True)", " tuned for each output")
-    settings = settings.replace("=Tune(", " tuned over (").replace("=", " = ")
+    settings = re.sub(r"=Tune\((\[[^][]*\])\)", r" tuned over \1", settings).replace("=", " = ")
     return f"{_PLUGINS[name]} {bracket}{settings}".strip()
 
 
@@ -249,7 +250,8 @@ def _tests(results: GroupResults) -> str:
 @_analysis.register
 def _(results: SignFlipResults) -> list[str]:
     what = f"{'paired difference in ' * is_paired(results)}{measure(results.perfmet)}"
-    flips = f"{len(results.null) + 1:,} {'possible' if results.exact else 'sampled'} sign flips"
+    n = len(results.null)
+    flips = f"all {n + 1:,} possible" if results.exact else f"{n:,} random"
     statistic = {
         "max": "t",
         "tfce": "threshold-free cluster enhancement of t",
@@ -260,7 +262,7 @@ def _(results: SignFlipResults) -> list[str]:
     return [
         f"The {what} of {counted(results.n_subjects, 'subject')} was tested against "
         f"{number(results.chance)}{_tests(results)}, by a {sides} permutation test of Student's t "
-        f"with {'all ' * results.exact}{flips}.",
+        f"with {flips} sign flips.",
         f"The family-wise error was controlled by each flip's greatest {statistic}."
         * (results.p.size > 1),
     ]

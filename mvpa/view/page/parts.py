@@ -13,6 +13,7 @@ import numpy as np
 from mvpa.view.phrases import axis_label, capital, number, p_text
 
 _MOST_ROWS = 120
+_MOST_ROWS_OPEN = 24
 _DPI = 160
 _HEADINGS = {
     "p": "p",
@@ -59,7 +60,7 @@ class Picture:
 
 
 def table(caption: str, frame: Any, *, folded: bool = False) -> Table:
-    """Format the head of a pandas table; a `folded` one opens on a click."""
+    """Format the head of a pandas table; a long or `folded` one opens on a click."""
     names = [str(name) for name in frame.columns]
     rows = [
         [_cell(name, value) for name, value in zip(names, row, strict=True)]
@@ -70,7 +71,14 @@ def table(caption: str, frame: Any, *, folded: bool = False) -> Table:
         for name in names
     ]
     numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
-    return Table(caption, header, rows, numeric, len(frame) - len(rows), folded)
+    return Table(
+        caption,
+        header,
+        rows,
+        numeric,
+        len(frame) - len(rows),
+        folded or len(rows) > _MOST_ROWS_OPEN,
+    )
 
 
 def _cell(column: str, value: Any) -> str:

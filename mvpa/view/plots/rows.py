@@ -34,11 +34,24 @@ def _write_p(ax: Axes, p: Any, heading: str, alpha: float = ALPHA) -> None:
     """Put each row's p in the right margin; with many rows, star the significant ones."""
     place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "fontsize": "small", **PLAIN}
     few = len(p) <= _MOST_ROWS_WRITTEN
-    ax.text(1.03, -0.6, heading if few else f"* {heading} ≤ {alpha:g}", va="bottom", **place)
+    ax.text(
+        1.03,
+        -0.6,
+        heading if few else f"\N{ASTERISK OPERATOR} {heading} ≤ {alpha:g}",
+        va="bottom",
+        **place,
+    )
     for row, value in enumerate(p):
         if value <= alpha or (few and not np.isnan(value)):
             weight = "bold" if value <= alpha else "normal"
-            ax.text(1.03, row, p_text(value) if few else "*", va="center", weight=weight, **place)
+            ax.text(
+                1.03,
+                row,
+                p_text(value) if few else "\N{ASTERISK OPERATOR}",
+                va="center",
+                weight=weight,
+                **place,
+            )
 
 
 def _against_nulls(ax: Axes, scores: Any, null: Array | None) -> list[tuple[Any, str]]:
