@@ -7,10 +7,27 @@ functions whose ``module.name`` contains one of them.
 import importlib
 import pkgutil
 import sys
+import time
+import traceback
 import warnings
 
 import benchmarks
 from benchmarks.harness import HEADER
+
+
+def show(function):
+    """Print a function's rows, and say whether all met their targets. A failure ends only it."""
+    met, start = True, time.monotonic()
+    try:
+        for row in function():
+            print(row, flush=True)
+            met &= row.ratio >= row.target
+    except Exception:
+        traceback.print_exc()
+        met = False
+    seconds = time.monotonic() - start
+    print(f"{function.__module__}.{function.__name__} took {seconds:.0f} s", file=sys.stderr)
+    return met
 
 
 def main(words):
@@ -24,9 +41,7 @@ def main(words):
         for name, function in list(vars(module).items()):
             wanted = not words or any(word in f"{found.name}.{name}" for word in words)
             if name.startswith("bench_") and wanted:
-                for row in function():
-                    print(row, flush=True)
-                    missed |= row.ratio < row.target
+                missed |= not show(function)
     return int(missed)
 
 
