@@ -19,7 +19,8 @@ def one_order(rng, gaps):
     """Six runs of one order of trials, with an effect of position and none of condition."""
     labels, lost = orders(rng, 1, 40)[PLACE], rng.random(240) < 0.06
     pattern = rng.standard_normal((240, 50)) + 0.4 * effects(rng, PLACE)
-    kept = {"cut": PLACE < 40 - 3 * RUNS, "deleted": ~lost}.get(gaps, slice(None))
+    deleted = {"deleted": PLACE != 5 * RUNS - 1, "many deleted": rng.random(240) > 0.2}
+    kept = {"cut": PLACE < 40 - 3 * RUNS, **deleted}.get(gaps, slice(None))
     subj = mvpa.Subject.from_arrays(
         pattern[kept],
         labels=np.where(lost & (gaps == "unlabelled"), "rest", labels.astype(str))[kept],
@@ -41,6 +42,12 @@ def test_a_shared_order_is_scrambled_alike_despite_gaps(gaps):
         assert any("labels alone" in note for note in results.warnings) == (gaps == "deleted")
         ps.append(results.p)
     assert np.sum(np.array(ps) <= 0.05) <= 3
+
+
+def test_a_shared_order_with_many_unknown_gaps_is_refused():
+    subj, _ = one_order(np.random.default_rng(0), "many deleted")
+    with pytest.raises(mvpa.InputError, match="place_in_run"):
+        mvpa.cross_validate(subj, permutations=19)
 
 
 def test_random_orders_with_gaps_are_not_taken_for_shared():

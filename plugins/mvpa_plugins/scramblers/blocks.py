@@ -24,9 +24,9 @@ from mvpa_plugins.scramblers.exchange import (
 from mvpa_plugins.scramblers.shared_orders import Run, families
 
 _GUESSED = (
-    "The runs share one order but lack different trials, so they were matched by their labels "
-    "alone, and p may be too small. Keep those trials in place, marked in the selector "
-    '"censored", and the test is exact.'
+    "The runs share one order but lack different trials, and their labels alone do not say which. "
+    'Keep those trials, marked in the selector "censored", or number each trial as it was shown '
+    'in the selector "place_in_run".'
 )
 
 
@@ -58,6 +58,11 @@ def _plan(
         at = zip(places[samples].tolist(), units.searchsorted(unit[samples]).tolist(), strict=True)
         described.append(Run(order, tuple(sizes[units].tolist()), dict(at)))
     found = families(described, alike)
+    if alike is None and any(f.is_doubtful and 2 * len(f.slots) >= len(described) for f in found):
+        raise mvpa.InputError(
+            f"{_GUESSED} Without that, p would be far too small. If the orders do differ, give "
+            'scrambler=mvpa.scrambler("blocks", alike=False).'
+        )
 
     # A slot is one place in one family's order; all runs of the family move as its slots do.
     slots: list[tuple[Hashable, Hashable]] = []
@@ -89,7 +94,8 @@ def _plan(
         description += ", alike in runs that share one order"
     inside = [[slots[i][1] for i in stratum] for stratum in grouped(strata)]
     shuffle = mvpa.Shuffle(draw, description, smallest_p(inside, steady and is_one_hot(targets)))
-    return replace(shuffle, caution=_GUESSED) if any(f.guessed for f in found) else shuffle
+    caution = f"{_GUESSED} Until then, p may be too small."
+    return replace(shuffle, caution=caution) if any(f.guessed for f in found) else shuffle
 
 
 def plan_blocks(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import product
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Run:
     block_at: dict[int, int]
 
 
-@dataclass
+@dataclass(eq=False)
 class Family:
     """An order of slots, and the slot that each block of its runs fills.
 
@@ -51,6 +52,12 @@ class Family:
     slot_at: dict[int, int] = field(default_factory=dict)
     sequence: list[int] = field(default_factory=list)
     guessed: bool = False
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the runs have too many gaps for a match by sequence to be trusted."""
+        filled = np.mean([len(own) for own in self.slots.values()]) / len(self.contents)
+        return self.guessed and bool(filled < 0.9)
 
     def add(self, number: int, run: Run, matched: dict[int, int]) -> None:
         """Add a run; those of its blocks that have no slot yet get new ones."""
@@ -76,16 +83,18 @@ class Family:
 
     def by_sequence(self, run: Run) -> dict[int, int]:
         """Match a run's blocks to slots in sequence, if it is too like the leader for chance."""
-        if not _similar(self.leader, run):
-            return {}
+        return self.aligned(run) if _similar(self.leader, [run]) else {}
+
+    def aligned(self, run: Run) -> dict[int, int]:
+        """Match as many of a run's blocks as can be to slots in sequence."""
         ours = [self.contents[slot] for slot in self.sequence]
         stretches = SequenceMatcher(None, run.order, ours, autojunk=False).get_matching_blocks()
         self.guessed = True
         return {a + i: self.sequence[b + i] for a, b, size in stretches for i in range(size)}
 
 
-def _similar(first: Run, second: Run) -> bool:
-    """Whether two runs have a longer subsequence in common than with any of 1,000 shuffles."""
+def _similar(first: Run, others: Sequence[Run]) -> bool:
+    """Whether runs have longer subsequences in common with the first than 1,000 shuffles do."""
     bits: Counter[Hashable] = Counter()
     for i, key in enumerate(zip(first.order, first.sizes, strict=True)):
         bits[key] |= 1 << i
@@ -98,16 +107,16 @@ def _similar(first: Run, second: Run) -> bool:
             row = ((row + (row & mark)) | (row & ~mark)) & whole
         return len(first.order) - row.bit_count()
 
-    marks = [bits[key] for key in zip(second.order, second.sizes, strict=True)]
-    if (observed := common(marks)) < max(4, 0.7 * len(marks)):
+    orders = [[bits[key] for key in zip(run.order, run.sizes, strict=True)] for run in others]
+    if (observed := sum(map(common, orders))) < max(4, 0.5 * sum(map(len, orders))):
         return False
     rng = np.random.default_rng(0)
     for _ in range(1000):
         # Stretches of two labels alternate whatever the order, so the shuffles must too.
-        for start in (0, 1):
+        for marks, start in product(orders, (0, 1)):
             half = marks[start::2]
             marks[start::2] = [half[i] for i in rng.permutation(len(half)).tolist()]
-        if common(marks) >= observed:
+        if sum(map(common, orders)) >= observed:
             return False
     return True
 
@@ -150,6 +159,13 @@ def families(runs: Sequence[Run], alike: bool | None) -> list[Family]:
         else:
             found.append(_alone(number, run))
         first_with[run.order] = match[0] if match else found[-1], number
+    # Runs that lack many trials may show their likeness only together.
+    largest = max(found, key=lambda family: len(family.slots))
+    lone = [family for family in found if len(family.slots) == 1 and family is not largest]
+    if has_gaps and len(lone) > 1 and _similar(largest.leader, [f.leader for f in lone]):
+        for family in lone:
+            largest.add(next(iter(family.slots)), family.leader, largest.aligned(family.leader))
+            found.remove(family)
     if alike or _by_design([family.leader.order for family in found for _ in family.slots]):
         return found
     return families(runs, alike=False)
