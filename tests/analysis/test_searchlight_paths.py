@@ -169,3 +169,33 @@ def test_evidence_is_summed_over_each_sphere():
     acts = declared_acts(model, batch)
     for sphere in range(36):
         np.testing.assert_allclose(acts[sphere, 1], plain_acts(model, batch, sphere, 1))
+
+
+@pytest.mark.parametrize("n", [27, 90])
+def test_correlation_guesses_many_scrambles_as_it_does_one(n):
+    model, batch = mvpa.model("correlation"), replace(batch_of(n, 20), guesses_suffice=True)
+    guesses = declared_acts(model, batch)
+    for sphere, scramble in np.ndindex(5, 20):
+        expected = plain_acts(model, batch, sphere, scramble).argmax(axis=1)
+        np.testing.assert_array_equal(guesses[sphere, scramble], expected)
+
+
+def test_correlation_ties_are_not_broken_by_the_test_labels():
+    batch = replace(batch_of(90, 20), guesses_suffice=True)
+    # Two voxels correlate ±1 with everything.
+    pair = {"starts": np.int32([0, 2]), "members": np.int32([0, 1]), "splits": batch.splits[:1]}
+    batch, labels = replace(batch, **pair), batch.labels.copy()
+    labels[:, ::4] = (labels[:, ::4] + 1) % 3
+    first, second = (
+        declared_acts(mvpa.model("correlation"), b) for b in (batch, replace(batch, labels=labels))
+    )
+    assert first.ndim == 3
+    np.testing.assert_array_equal(first, second)
+
+
+def test_permuted_correlation_maps_are_those_of_its_evidence(make_subject):
+    subj, model = make_subject(36, mask=MASK, repeats=2, length=1), mvpa.model("correlation")
+    options = {"radius": 3, "permutations": 20, "keep_null": 20, "cluster_alpha": 0.05}
+    ours, slow = (mvpa.searchlight(subj, m, **options) for m in (model, replace(model, batch=None)))
+    np.testing.assert_array_equal(ours.scores, slow.scores)
+    np.testing.assert_array_equal(ours.null_maps, slow.null_maps)

@@ -113,15 +113,24 @@ def is_declared(tuner: Tuner) -> bool:
     return can_tune(tuner) if tuner.tunes else not (model.batch is None and model.evidence is None)
 
 
+def takes_batch(chunk: Chunk) -> bool:
+    """Try a chunk, to see whether the model answers it as one batch."""
+    return _answers(chunk, replace(chunk.tuner.problem.pipeline.model, evidence=None))
+
+
 def way_of(chunk: Chunk) -> Way:
     """Try a chunk, to see which of the model's declarations serves its settings."""
-    model = chunk.tuner.problem.pipeline.model
-    ways: dict[Way, Model] = {"batch": replace(model, evidence=None), "evidence": model}
-    for way, tried in ways.items() if is_declared(chunk.tuner) else ():
+    if takes_batch(chunk):
+        return "batch"
+    return "evidence" if _answers(chunk, chunk.tuner.problem.pipeline.model) else "plain"
+
+
+def _answers(chunk: Chunk, model: Model) -> bool:
+    if is_declared(chunk.tuner):
         with suppress(DeclinedError):
-            _declared(chunk, tried)
-            return way
-    return "plain"
+            _declared(chunk, model)
+            return True
+    return False
 
 
 def score_chunk(chunk: Chunk, stop: threading.Event | None = None) -> Array:

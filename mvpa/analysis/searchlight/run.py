@@ -154,6 +154,7 @@ def _test(
     """Stream the first perfmet's maps. The truth takes the same path as the scrambles."""
     problem, sweep = sweep.tuner.problem, copy.copy(sweep)
     sweep.tuner = replace(sweep.tuner, problem=replace(problem, perfmets=problem.perfmets[:1]))
+    sweep.suit(scrambles, permutations)
     greater, score = problem.perfmets[0].greater_is_better, None
     if cluster_alpha is not None:
         # Scrambles of their own set the threshold, so it favours none of the maps under test.

@@ -17,6 +17,7 @@ from mvpa.analysis.searchlight.chunks import (
     is_declared,
     portable,
     score_chunk,
+    takes_batch,
     way_of,
 )
 from mvpa.analysis.searchlight.workers import TASK_BYTES, spread
@@ -67,8 +68,15 @@ class Sweep:
             inputs[part] = data[problem.used, part].T
         self.inputs = sealed(inputs)
         self.largest = int(np.diff(self.starts).argmax())
-        truth = Drawn(self.tuner.problem, None, range(1))
-        self.way = way_of(self._chunk(truth, slice(self.largest, self.largest + 1)))
+        self.way = way_of(self._trial(None, range(1)))
+
+    def suit(self, scrambles: Scrambles, permutations: int) -> None:
+        """Change to batches if the model takes them for this many scrambles, though not for one."""
+        model = self.tuner.problem.pipeline.model
+        if self.way == "evidence" and model.batch is not None:
+            self.way = "batch"
+            numbers = batches(permutations, self._most_scrambles())[0]
+            self.way = "batch" if takes_batch(self._trial(scrambles, numbers)) else "evidence"
 
     def tiles(
         self, scrambles: Scrambles | None, first: int, count: int, most: int
@@ -99,6 +107,10 @@ class Sweep:
             shown = progress(work, len(places), "Searchlight")
             for scores, (numbers, part) in zip(shown, places, strict=True):
                 yield Tile(numbers, part, scores.swapaxes(1, 2))
+
+    def _trial(self, scrambles: Scrambles | None, numbers: range) -> Chunk:
+        drawn = Drawn(self.tuner.problem, scrambles, numbers)
+        return self._chunk(drawn, slice(self.largest, self.largest + 1))
 
     def _chunk(self, drawn: Drawn, part: slice) -> Chunk:
         starts = self.starts[part.start : part.stop + 1]

@@ -20,6 +20,8 @@ from mvpa_plugins.models.classifier import log_prior
 
 #: All pairs of this many samples are correlated at once.
 _FEW = 2000
+#: A Gram matrix for each sphere pays from this many scrambles on, and up to this many samples.
+_MANY_SCRAMBLES, _SHORT = 16, 256
 
 
 def _reciprocal(scatter: Array, squares: Array) -> Array:
@@ -136,8 +138,35 @@ def evidence(
     return mvpa.Evidence(terms, partial(_finish_sums, log_prior(targets.sum(axis=0), "uniform"), n))
 
 
+def _guesses_by_means(batch: mvpa.Batch) -> Array | None:
+    """Form each sphere's Gram matrix once, if that beats evidence for each scramble."""
+    labels, n = batch.labels, batch.inputs.shape[1]
+    if labels is None or not batch.guesses_suffice or len(labels) < _MANY_SCRAMBLES or n > _SHORT:
+        return None
+    if (key := "correlation outs") not in batch.shared:
+        each = [np.r_[held, np.setdiff1d(range(n), np.r_[fit, held])] for fit, held in batch.splits]
+        sizes = np.array([len(out) for out in each])
+        starts = np.cumsum(sizes) - sizes
+        tested = starts + [len(held) for _, held in batch.splits]
+        batch.shared[key] = np.concatenate(each), np.column_stack([starts, tested, starts + sizes])
+    outs, bounds = batch.shared[key]
+    if np.sum((bounds[:, 2] - bounds[:, 0]) ** 2) > 2 * n**2:
+        return None
+    from mvpa_plugins.models._correlation import guess
+
+    shape = len(batch.starts) - 1, len(labels), np.sum(bounds[:, 1] - bounds[:, 0])
+    answers = np.zeros(shape, np.int16)
+    for answer, (start, stop) in zip(answers, pairwise(batch.starts), strict=True):
+        values = batch.inputs[batch.members[start:stop]].astype(np.float64)
+        values -= values.mean(axis=0)
+        guess(values.T @ values, labels, batch.n_outputs, outs, bounds, answer)
+    return answers
+
+
 def batch(batch: mvpa.Batch, *, match: str = "mean") -> Array | None:
-    """Find each sample's nearest neighbours once, for all scrambles."""
+    """Find the products of a sphere's samples once, for all scrambles."""
+    if match == "mean":
+        return _guesses_by_means(batch)
     labels, n = batch.labels, batch.inputs.shape[1]
     if match != "nearest" or labels is None or n > _FEW:
         return None
