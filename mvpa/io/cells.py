@@ -45,7 +45,7 @@ def tidy(value: object) -> str:
 
 def count_known(row: Iterable[str], known: Collection[str]) -> int:
     """Count the cells of a row that name a known column."""
-    return len({key(cell) for cell in row if not is_number(cell)}.intersection(known))
+    return len({key(cell) for cell in row if known and not is_number(cell)}.intersection(known))
 
 
 def usual(counts: Iterable[int]) -> int:
@@ -103,7 +103,8 @@ def read_cells(path: Path, known: Collection[str]) -> Cells:
     elif separator == " ":
         lines = [" ".join(line.split()) for line in lines]
     else:
-        lines = [re.sub(rf'" +(?=[{separator}]|$)', '"', line) for line in lines]
+        padded = re.compile(rf'" +(?=[{separator}]|$)')
+        lines = [padded.sub('"', line) if '"' in line else line for line in lines]
     reader = csv.reader(
         (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
     )

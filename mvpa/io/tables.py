@@ -77,10 +77,11 @@ class Table:
     def numbers(self, column: str, rows: Any = None, *, missing: bool = False) -> Array:
         """Return a column, or some rows of it, as finite numbers; with `missing`, NaN for n/a."""
         cells = self.columns[column]
+        chosen = cells if rows is None else [cells[row] for row in rows]
         rows = range(len(cells)) if rows is None else rows
         if not self._has_commas:
             try:
-                plain = np.array([float(cells[row]) for row in rows])
+                plain = np.fromiter(map(float, chosen), np.float64, len(chosen))
                 if np.isfinite(plain).all():
                     return plain
             except ValueError:
