@@ -232,6 +232,17 @@ def test_percentages_are_not_tested_against_fractions(scale, chance):
         group.sign_flip(scale * np.linspace(0.45, 0.55, 8), chance=chance)
 
 
+def test_errors_may_lie_far_from_chance():
+    errors = np.linspace(0.7, 0.9, 8)
+    assert group.sign_flip(errors, chance=np.log(12), greater_is_better=False).p == 1 / 256
+
+
+@pytest.mark.filterwarnings("ignore:With 2 subjects")
+def test_named_chance_levels_go_to_their_own_subjects():
+    tested = group.sign_flip({"a": 0.6, "b": 0.3}, chance=pandas.Series({"b": 0.25, "a": 0.5}))
+    assert tested.t == pytest.approx(stats.ttest_1samp([0.1, 0.05], 0).statistic)
+
+
 def test_other_kinds_of_result_are_named():
     intervals = [group.bootstrap([0.1, 0.2]), group.bootstrap([0.3, 0.4])]
     with pytest.raises(mvpa.InputError, match="Subject 0 is a BootstrapResults"):

@@ -53,7 +53,8 @@ class Group:
         if levels.shape not in ((), (n,)) or not np.isfinite(levels).all():
             raise InputError(f"chance must be one number, or one for each of {n} subjects.")
         size, highest = np.median(np.abs(self.scores)), levels.max()
-        if chance is not None and (0 < highest < 1 < size or size <= 1 < highest / 2):
+        mixed = 0 < highest < 1 < size or size <= 1 < highest / 2
+        if mixed and chance is not None and self.greater_is_better:
             raise InputError(
                 f"chance is {highest:g}, but a typical score is {size:.3g}. Is one a percentage "
                 "and the other a fraction? Give both in the same unit."

@@ -12,6 +12,7 @@ import numpy as np
 from mvpa.analysis import corrections
 from mvpa.analysis.group.gather import Group, gather
 from mvpa.analysis.group.results import SignFlipResults
+from mvpa.analysis.group.scores import in_order_of, one_each
 from mvpa.runtime.progress import progress
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.created import record
@@ -85,7 +86,9 @@ def sign_flip(
     )
     n, two_sided = len(group.scores), alternative == "two-sided"
     signs = _signs(n, check_count("permutations", permutations, 1), check_count("seed", seed))
-    baseline = group.chances(chance) if group.baseline is None else group.baseline
+    named = hasattr(chance, "keys")
+    levels = one_each(in_order_of(subjects, chance, "chance")) if named else chance
+    baseline = group.chances(levels) if group.baseline is None else group.baseline
     way = 1 if group.greater_is_better else -1
     effects = _unit_effects(way * (group.scores - baseline), baseline)
     cosines = effects.sum(axis=0)
