@@ -113,7 +113,7 @@ def bench_designs():
 
 def bench_pipelines():
     data, name = blocks(6, 4, 9, 5000, repeats=2), "scikit-learn pipeline"
-    model = mvpa.pipeline("zscore", mvpa.step("pca", n_components=50), "svm")
+    model = mvpa.pipeline("zscore", mvpa.step("pca", components=50), "svm")
     peer = make_pipeline(StandardScaler(), PCA(50, random_state=0), SVC(kernel="linear"))
     yield compare("432 × 5,000, z-score + PCA + svm", data, model, peer, None, name=name)
     model = mvpa.pipeline(mvpa.step("anova", k=mvpa.Tune([50, 200, 1000])), "ridge")
