@@ -134,7 +134,7 @@ class Samples:
         return np.asarray(self.origin + self.sums(precise=True) / len(self))
 
     def distances(self) -> Array:
-        """Return each sample's squared distance from the mean, in about the precision of `dtype`."""
+        """Return each sample's squared distance from the mean, about as precise as `dtype`."""
         source, mean = self.source, self.mean() - self.origin
         values = source.values
         norms = source.memo.get("norms", lambda: np.einsum("ij,ij->i", values, values, dtype=float))

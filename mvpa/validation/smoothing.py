@@ -26,8 +26,9 @@ def _acts(
     """Yield the acts of pipelines that differ only in their path's setting."""
     model, n_outputs = alike[0].model, batch.values.shape[2]
     pair = through_steps(alike[0], inputs[fit], inputs[held])
-    # One decomposition costs about as much as three hat matrices.
-    if has_spectra(alike[0]) and (len(alike) > 2 or model.smoother is None):
+    # One decomposition costs about as much as three hat matrices, and less on tall data.
+    many, tall = len(alike) > 2, len(fit) > 2 * pair[0].shape[1]
+    if has_spectra(alike[0]) and (many or tall or model.smoother is None):
         values = [own_value(pipeline.model) for pipeline in alike]
         for _, spectrum in spectra(model, *pair, n_outputs, values):
             sweep = batch.sweep(spectrum, pair[0], fit)

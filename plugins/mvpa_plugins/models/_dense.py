@@ -4,32 +4,12 @@ Matrices are float64 and symmetric, and only their upper triangles count. Work g
 rows and 8 columns, so sizes are padded to multiples of 8 and pivots to multiples of 4.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
 import numba
 import numpy as np
 
 from mvpa import Array
+from mvpa_plugins.models._compiled import inner
 from mvpa_plugins.models._lanes import full, load, spread, store
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS: Any = {
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
-    "no_cfunc_wrapper": True,
-}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def inner(function: Function) -> Function:
-    """Compile a function that only kernels may call, which is quicker."""
-    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 @numba.njit(inline="always")

@@ -8,12 +8,10 @@ the objective, so the search ends, at the exact solution.
 `rows` holds a row for each feature: its values or, if `gram`, its products with all features.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 
 from mvpa import Array
+from mvpa_plugins.models._compiled import compiled, inner
 
 SOLVED, MOVED, FAILED = 0, 1, 2
 #: The rows of a target's `state`, each with a value for every active feature.
@@ -21,12 +19,8 @@ WEIGHT, SIGN, PRODUCT, HALF_SOLVED = 0, 1, 2, 3
 #: The most features that join between two looks at the gradient.
 _JOINS = 12
 
-_compiled: Any = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
 
-
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -34,20 +28,20 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _take_away(vector: Array, scale: float, other: Array) -> None:
     for i in range(len(vector)):
         vector[i] -= scale * other[i]
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _solve_lower(factor: Array, vector: Array, k: int) -> None:
     for i in range(k):
         vector[i] /= factor[i, i]
         _take_away(vector[i + 1 : k], vector[i], factor[i, i + 1 : k])
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _leave(factor: Array, active: Array, state: Array, k: int, gone: int) -> None:
     """Take a column out of the upper factor, and rotate rows until it is triangular again."""
     for i in range(k):
@@ -67,7 +61,7 @@ def _leave(factor: Array, active: Array, state: Array, k: int, gone: int) -> Non
         half[i], half[i + 1] = cos * half[i] + sin * half[i + 1], cos * half[i + 1] - sin * half[i]
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _settle(factor: Array, active: Array, state: Array, k: int, aim: Array) -> int:
     """Move to the minimum over the active features; return how many remain."""
     weights = state[WEIGHT]
@@ -86,7 +80,7 @@ def _settle(factor: Array, active: Array, state: Array, k: int, aim: Array) -> i
         k -= 1
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@inner
 def _steepest(gradient: Array, least: float, most: int, pool: Array) -> int:
     """Fill `pool` with the features steeper than `least`, or about `most` of the steepest."""
     size, high = 0, least
@@ -113,7 +107,7 @@ def _steepest(gradient: Array, least: float, most: int, pool: Array) -> int:
     return size
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def descend(
     rows: Array,
     gram: bool,

@@ -8,7 +8,7 @@ scrambles × columns: the class that a column counts towards, or −1.
 import numpy as np
 
 from mvpa import Array
-from mvpa_plugins.models._dense import inner, kernel
+from mvpa_plugins.models._compiled import compiled, inner
 from mvpa_plugins.models._lanes import full, if_greater, load, store
 
 
@@ -33,7 +33,7 @@ def _by_class(classes: Array, totals: Array, n_classes: int, lanes: int) -> tupl
     return places, bounds, counts
 
 
-@kernel
+@compiled
 def vote(hat: Array, classes: Array, totals: Array, n_classes: int, guesses: Array) -> None:
     """Fill ridge's guesses, test samples × scrambles × lanes, from a float32 hat."""
     n_test, _, lanes = hat.shape
@@ -58,7 +58,7 @@ def vote(hat: Array, classes: Array, totals: Array, n_classes: int, guesses: Arr
             store(guesses, (u * n_scrambles + r) * lanes, guess_2)
 
 
-@kernel
+@compiled
 def last_step(
     hat: Array,
     residual: Array,

@@ -18,7 +18,8 @@ import numpy as np
 
 from mvpa import Array
 from mvpa_plugins.models import lda
-from mvpa_plugins.models._dense import add_products, blank, eliminate, inner, kernel, mirror, padded
+from mvpa_plugins.models._compiled import compiled, inner
+from mvpa_plugins.models._dense import add_products, blank, eliminate, mirror, padded
 from mvpa_plugins.models._lanes import full, store
 
 #: Pivots that keep less of their diagonal value than this are left to the plain loop.
@@ -57,7 +58,7 @@ class Penalty(NamedTuple):
     centre: bool
 
 
-@kernel
+@compiled
 def gather(inputs: Array, members: Array, centre: bool) -> Array:
     """Return a sphere's voxels × samples. Centring on all samples only keeps the digits."""
     n = inputs.shape[1]
@@ -159,7 +160,7 @@ def _penalise(
     return alpha
 
 
-@kernel
+@compiled
 def in_samples(
     voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
@@ -216,7 +217,7 @@ def in_samples(
     return health
 
 
-@kernel
+@compiled
 def in_voxels(
     voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:
@@ -272,7 +273,7 @@ def in_voxels(
     return health
 
 
-@kernel
+@compiled
 def by_one_inverse(
     voxels: Array, design: Design, penalty: Penalty, hats: Array, residuals: Array, lane: int
 ) -> float:

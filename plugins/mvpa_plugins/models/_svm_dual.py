@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvpa import Array
-from mvpa_plugins.models._compiled import compiled
+from mvpa_plugins.models._compiled import compiled, inner
 
 #: How far a sample may be on the wrong side of its margin, which lies at ±1.
 TOLERANCE = 1e-6
@@ -48,7 +48,7 @@ def machine(n: int, rank: int) -> Machine:
     )
 
 
-@compiled
+@inner
 def extremes(state: Array, n: int) -> tuple[int, float, int, float]:
     """Return the least gradient among the β that can rise, and the most among those that can fall.
 
@@ -66,7 +66,7 @@ def extremes(state: Array, n: int) -> tuple[int, float, int, float]:
     return rising, least, falling, most
 
 
-@compiled
+@inner
 def descend(kernel: Array, state: Array, n: int, steps: int) -> None:
     """Move the two samples that are most at odds, again and again."""
     for _ in range(steps):
@@ -82,12 +82,12 @@ def descend(kernel: Array, state: Array, n: int, steps: int) -> None:
             state[GRADIENT, t] += step * (kernel[i, t] - kernel[j, t])
 
 
-@compiled
+@inner
 def _strays(state: Array, i: int) -> bool:
     return bool((state[BETA, i] < state[LOW, i]) | (state[BETA, i] > state[HIGH, i]))
 
 
-@compiled
+@inner
 def _fetch(data: Array, is_kernel: bool, j: int, state: Array, n: int) -> None:
     """Put a row of K in the state; unless `data` is K, it is features × samples."""
     for t in range(n):
@@ -98,7 +98,7 @@ def _fetch(data: Array, is_kernel: bool, j: int, state: Array, n: int) -> None:
             state[ROW, t] += value * data[f, t]
 
 
-@compiled
+@inner
 def _leave(basis: Array, inverse: Array, rows: Array, work: Array, n: int, place: int) -> None:
     """Take a sample out of the basis, and fill its place with the last."""
     last = basis[0]
@@ -122,7 +122,7 @@ def _leave(basis: Array, inverse: Array, rows: Array, work: Array, n: int, place
         rows[place, t] = rows[last, t]
 
 
-@compiled
+@inner
 def _enter(
     state: Array, basis: Array, inverse: Array, rows: Array, work: Array, n: int, j: int, c: float
 ) -> None:
@@ -143,7 +143,7 @@ def _enter(
             inverse[a, e] += factor * work[1, e]
 
 
-@compiled
+@inner
 def _direction(
     state: Array, basis: Array, inverse: Array, rows: Array, work: Array, n: int, j: int
 ) -> float:

@@ -1,7 +1,7 @@
 """A linear support vector machine for each pair of classes, on one training set or on many."""
 
 from mvpa import Array
-from mvpa_plugins.models._compiled import compiled
+from mvpa_plugins.models._compiled import compiled, inner
 from mvpa_plugins.models._svm_dual import (
     BETA,
     CHANGE,
@@ -14,7 +14,7 @@ from mvpa_plugins.models._svm_dual import (
 )
 
 
-@compiled
+@inner
 def _bound(state: Array, i: int, limit: float) -> None:
     state[LOW, i], state[HIGH, i] = min(limit, 0.0), max(limit, 0.0)
 
@@ -41,7 +41,7 @@ def fit_pair(
     return settle(local, is_kernel, machine, n)
 
 
-@compiled
+@inner
 def _copy(source: Machine, target: Machine, n: int) -> None:
     size = source.basis[0] + 1
     for i in range(n):

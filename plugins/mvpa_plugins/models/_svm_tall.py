@@ -18,14 +18,14 @@ def _rough_coefficients(data: Array, limits: Array) -> Array:
     signs, costs, weights = np.sign(limits), np.abs(limits), np.zeros(len(data) + 1)
     penalties = np.append(np.ones(len(data)), 1e-8 * costs.min())
 
-    def objective(weights: Array, width: float) -> tuple[float, Array]:
-        shortfalls = 1 - signs * (weights[:-1] @ data + weights[-1])
-        shares = np.clip(shortfalls / width, 0, 1)
+    def objective(weights: Array, shortfalls: Array, width: float) -> tuple[float, Array]:
+        shares = (shortfalls / width).clip(0, 1)
         losses = shares * (shortfalls - width * shares / 2)
         return float(penalties @ weights**2 / 2 + costs @ losses), shares
 
+    shortfalls = np.ones(len(limits))
     for width in _WIDTHS:
-        value, shares = objective(weights, width)
+        value, shares = objective(weights, shortfalls, width)
         for _ in range(_MOST_STEPS):
             beta = limits * shares
             gradient = penalties * weights - np.append(data @ beta, beta.sum())
@@ -40,9 +40,11 @@ def _rough_coefficients(data: Array, limits: Array) -> Array:
             step = np.linalg.solve(hessian, -gradient)
             if -gradient @ step < 1e-10 * value:
                 break
+            change = signs * (step[:-1] @ data + step[-1])
             for length in 0.5 ** np.arange(50):
-                if (trial := objective(weights + length * step, width))[0] < value:
-                    weights, (value, shares) = weights + length * step, trial
+                moved = weights + length * step, shortfalls - length * change
+                if (trial := objective(*moved, width))[0] < value:
+                    (weights, shortfalls), (value, shares) = moved, trial
                     break
     return np.asarray(limits * shares)
 
