@@ -71,6 +71,7 @@ from .subject.errors import AnalysisWarning as AnalysisWarning
 from .subject.errors import InputError as InputError
 from .subject.errors import PeekingError as PeekingError
 from .subject.errors import PluginError as PluginError
+from .subject.errors import check_count as check_count
 from .subject.errors import check_option as check_option
 from .subject.events import Events as Events
 from .subject.objects import Array as Array

@@ -122,3 +122,20 @@ def test_failure_to_converge_is_an_error(monkeypatch):
 def test_bad_alphas_are_refused(alpha):
     with pytest.raises(mvpa.InputError, match="alpha"):
         fit(*sparse_problem(20, 5), alpha=alpha)
+
+
+@pytest.mark.parametrize("likeness", [0.0, 1.0, 300.0])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_tall_folds_are_optimal_however_alike_the_features(likeness, intercept):
+    rng = np.random.default_rng(3)
+    inputs = rng.standard_normal((240, 20)) + likeness * rng.standard_normal((240, 1)) + 2
+    inputs[40:, 5] = 7.0
+    targets = inputs @ rng.standard_normal((20, 2)) + rng.standard_normal((240, 2))
+    subj = mvpa.Subject.from_arrays(inputs, regressors=targets, runs=np.arange(240) // 40)
+    results = mvpa.cross_validate(subj, mvpa.model("lasso", alpha=0.2, intercept=intercept))
+    for fold in results.iterations[:2]:
+        rows, learnt = inputs[fold.train_idx], fold.scratchpad
+        residuals = targets[fold.train_idx] - rows @ learnt["weights"] - learnt["intercept"]
+        slopes, used = rows.T @ residuals / len(rows), learnt["weights"] != 0
+        assert np.abs(slopes).max() <= 0.2 + 1e-6
+        np.testing.assert_allclose(slopes[used], 0.2 * np.sign(learnt["weights"][used]), atol=1e-6)

@@ -148,7 +148,7 @@ def test_a_step_never_learns_the_design_of_test_samples(make_subject):
     [
         ("pca", {"components": 2.5}, "whole number, or a share"),
         ("xcorr", {}, "either k or r"),
-        ("xcorr", {"k": 0}, "whole number of features"),
+        ("xcorr", {"k": 0}, "whole number of at least 1"),
         ("stability", {}, "3 or more items or conditions"),
         ("confounds", {}, "needs a subject that has some"),
     ],

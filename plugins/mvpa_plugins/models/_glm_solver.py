@@ -1,6 +1,5 @@
 """Find the GLM's most probable weights, for many cells and strengths."""
 
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +30,7 @@ def solve(
     max_iter: int,
 ) -> Fits:
     """Fit responses (bins × cells) at each row of `strengths` (strengths × cells)."""
-    if not isinstance(max_iter, Integral) or max_iter < 1:
-        raise mvpa.InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")
+    mvpa.check_count("max_iter", max_iter, 1)
     family.check(responses)
     # Millions of spikes make standard errors as small as float32's rounding.
     design = Design(inputs, family.name == "gaussian" or responses.sum(axis=0).max() > 1e6)

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import check_number, check_whole, power
+from mvpa_plugins.models.classifier import check_number, power
 
 _TOLERANCE = 1e-5
 
@@ -54,7 +54,7 @@ def train(
     """Return the scratchpad, and whether libsvm converged under ``"converged"``."""
     if not (isinstance(coef0, Real) and np.isfinite(coef0)):
         raise mvpa.InputError(f"svm's coef0 must be a number, not {coef0!r}.")
-    degree = check_whole("svm's degree", degree, 1)
+    degree = mvpa.check_count("svm's degree", degree, 1)
     shape = {"kernel": kernel, "gamma": _gamma(inputs, gamma), "degree": degree, "coef0": coef0}
     (n, p), classes = inputs.shape, np.flatnonzero(costs).tolist()
     pairs = list(combinations(range(len(costs)), 2))

@@ -13,7 +13,7 @@ import numpy as np
 
 import mvpa
 from mvpa import Array
-from mvpa_plugins.models.classifier import check_number, check_whole, class_weights, log_prior
+from mvpa_plugins.models.classifier import check_number, class_weights, log_prior
 
 
 def _orders(inputs: Array) -> Array:
@@ -40,7 +40,7 @@ def train(
     """Fit up to `rounds` stumps; it ends early at one that is perfect, or no better than chance."""
     from mvpa_plugins.models._adaboost import best_stump
 
-    rounds = check_whole("adaboost's rounds", rounds, 1)
+    rounds = mvpa.check_count("adaboost's rounds", rounds, 1)
     rate = check_number("adaboost's learning_rate", learning_rate)
     inputs = inputs.reshape(len(inputs), -1)
     labels, counts, orders = targets.argmax(axis=1), targets.sum(axis=0), _orders(inputs)
@@ -98,7 +98,7 @@ def walk(
     inputs: Array, targets: Array, test_inputs: Array, values: Sequence[int], **settings: Any
 ) -> Iterator[Array]:
     """Yield the acts after each number of rounds, from one fit."""
-    longest = max(check_whole("adaboost's rounds", rounds, 1) for rounds in values)
+    longest = max(mvpa.check_count("adaboost's rounds", rounds, 1) for rounds in values)
     scratchpad = train(inputs, targets, rounds=longest, **settings)
     return (_vote(test_inputs, scratchpad, rounds) for rounds in values)
 

@@ -19,7 +19,6 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models.classifier import (
     check_number,
-    check_whole,
     convergence,
     half_decades,
     softmax,
@@ -113,11 +112,11 @@ def train(
     seed: int = 0,
 ) -> dict[str, Any]:
     """Fit a network of `hidden` units, with weight decay `alpha`, from a seeded random start."""
-    hidden = check_whole("backprop's hidden", hidden, 0)
+    hidden = mvpa.check_count("backprop's hidden", hidden, 0)
     alpha = check_number("backprop's alpha", alpha, zero=True)
     span, loss = Span(Samples.of(inputs)), Loss.of(targets, class_weight)
     network = Network(span.coordinates, loss, hidden, alpha)
-    max_iter = check_whole("backprop's max_iter", max_iter, 1)
+    max_iter = mvpa.check_count("backprop's max_iter", max_iter, 1)
     # Without weight decay, the loss of separable classes falls for ever.
     floor = 0.0 if alpha else 1e-6 * len(targets)
     found = minimise(network, network.curvature, network.start(seed), max_iter, floor)

@@ -1,7 +1,7 @@
 """What the classifiers have in common: checks of settings, priors and posteriors."""
 
 import warnings
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,6 @@ def check_number(what: str, value: Any, *, zero: bool = False) -> float:
             return number
     wanted = "of 0 or more" if zero else "above 0"
     raise mvpa.InputError(f"{what} must be a number {wanted}, not {value!r}.")
-
-
-def check_whole(what: str, value: Any, least: int) -> int:
-    """Return a whole number of at least `least` as an int, or raise."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise mvpa.InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def log_prior(counts: Array, prior: str) -> Array:

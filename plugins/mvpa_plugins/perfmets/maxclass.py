@@ -13,12 +13,19 @@ import mvpa
 from mvpa import Array
 
 
+def _greatest(values: Array) -> Array:
+    """Return the argmax over classes, without the copy that NumPy makes of a swapped array."""
+    if values.swapaxes(0, 1).flags.c_contiguous:
+        return np.asarray(values.swapaxes(0, 1).argmax(axis=2).T)
+    return np.asarray(values.argmax(axis=2))
+
+
 def count_hits(acts: Array, targets: Array) -> Array:
     """Return hits and samples by class: problems × 2 × classes."""
     n_problems, _, n_classes = acts.shape
-    desireds = targets.argmax(axis=2)
+    desireds = _greatest(targets)
     cells = (desireds + n_classes * np.arange(n_problems)[:, None]).ravel()
-    right = (acts.argmax(axis=2) == desireds).ravel()
+    right = (_greatest(acts) == desireds).ravel()
     size = n_problems * n_classes
     counts = [np.bincount(cells, right, size), np.bincount(cells, minlength=size)]
     return np.stack(counts).reshape(2, n_problems, n_classes).swapaxes(0, 1)

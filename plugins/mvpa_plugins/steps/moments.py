@@ -1,6 +1,5 @@
 """What the selecting and scaling steps share."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,7 @@ def spread(inputs: Samples) -> Array:
 
 def best(step: str, scores: Array, k: Any) -> Array:
     """Return the ascending positions of the `k` highest scores."""
-    if isinstance(k, bool) or not (isinstance(k, Integral) and int(k) >= 1):
-        raise mvpa.InputError(f"{step}'s k must be a whole number of features, not {k!r}.")
-    count = min(int(k), len(scores))
+    count = min(mvpa.check_count(f"{step}'s k", k, 1), len(scores))
     return np.sort(np.argpartition(scores, -count)[-count:])
 
 

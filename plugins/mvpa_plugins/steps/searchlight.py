@@ -3,7 +3,6 @@
 The scratchpad holds ``selected`` (ascending positions) and ``scores`` (each voxel's sphere's).
 """
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -29,8 +28,7 @@ def train(
     `model` is by default ``"gnb"`` for categories, and a tuned ``"ridge"``
     otherwise. `folds` names a selector; by default, folds are made as in `cross_validate`.
     """
-    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-        raise mvpa.InputError(f"searchlight's k must be a whole number of voxels, not {k!r}.")
+    mvpa.check_count("searchlight's k", k, 1)
     if context.mask is None:
         raise mvpa.InputError(
             "The searchlight step needs features that are voxels. Give the pattern a mask, and "
