@@ -60,7 +60,8 @@ class Design:
         if not self.gram:
             return np.asarray(vectors.astype(self.rows.dtype, copy=False) @ self.rows.T)
         shift = self.inputs.origin - self.input_mean
-        return self.inputs.sums(vectors.T, precise=True) + np.outer(vectors.sum(axis=1), shift)
+        sums = self.inputs.sums(vectors.T, precise=True)
+        return np.asarray(sums + np.outer(vectors.sum(axis=1), shift))
 
     def in_groups(self, task: Callable[["Group"], Result]) -> list[Result]:
         """Run a task on each group of targets. The groups do not depend on the workers."""
