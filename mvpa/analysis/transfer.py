@@ -16,10 +16,10 @@ from mvpa.subject.images import feature_ids
 from mvpa.subject.objects import Array, Pattern, Regressors
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation import guards
-from mvpa.validation.cross_validate import _confusion
+from mvpa.validation.cross_validate import confusion_of
 from mvpa.validation.design import Design
-from mvpa.validation.fit import _by_name, _matching
-from mvpa.validation.problem import Problem, _ready_perfmets, in_fold
+from mvpa.validation.fit import columns_by_name, matching_features
+from mvpa.validation.problem import Problem, in_fold, ready_perfmets
 from mvpa.validation.results import Iteration, Results
 from mvpa.validation.scoring import score_fold, score_one, total
 from mvpa.validation.splits import TEST, TRAIN, as_folds
@@ -119,12 +119,12 @@ def apply_folds(
 def _perfmets(problem: Problem, given: Any) -> tuple[Perfmet, ...]:
     if given is None:
         return problem.perfmets
-    perfmets = _ready_perfmets(given, problem.classifies, problem.direction)
+    perfmets = ready_perfmets(given, problem.classifies, problem.direction)
     return tuple(map(problem.pipeline.informed, perfmets))
 
 
 def _same_features(pattern: Pattern, like: Pattern) -> Pattern:
-    columns = _matching(pattern, like.mask, feature_ids(like, like.mask))
+    columns = matching_features(pattern, like.mask, feature_ids(like, like.mask))
     whole = np.array_equal(columns, np.arange(pattern.data.shape[1]))
     return Pattern(
         pattern.data if whole else pattern.data[:, columns], like.mask, seen=pattern.seen
@@ -138,7 +138,7 @@ def _same_columns(held: Regressors, like: Regressors, used: Array) -> Regressors
         present = np.flatnonzero(held.data[used].any(axis=0))
         names = tuple(held.names[i] for i in present)
         held = replace(held, data=held.data[:, present], names=names)
-    return replace(held, data=_by_name(held, like.names), names=like.names)
+    return replace(held, data=columns_by_name(held, like.names), names=like.names)
 
 
 def _roles(first: Problem, other: Subject, data: Pattern) -> tuple[Array, Array]:
@@ -231,7 +231,7 @@ def _test_again(results: Results, first: Problem, second: Problem, created: Crea
         output_perfs=next((s.outputs[0] for s in totals.values() if s.outputs is not None), None),
         chances={perfmet.name: second.chance(perfmet) for perfmet in perfmets},
         greater_is_better={perfmet.name: perfmet.greater_is_better for perfmet in perfmets},
-        confusion=_confusion(second, iterations),
+        confusion=confusion_of(second, iterations),
         created=created,
         history=(*results.history, *theirs, str(created)),
         warnings=(*results.warnings, *second.warnings),

@@ -173,7 +173,7 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         chances={perfmet.name: problem.chance(perfmet) for perfmet in problem.perfmets},
         greater_is_better={p.name: p.greater_is_better for p in problem.perfmets},
         conditions=problem.regressors.names,
-        confusion=_confusion(problem, iterations),
+        confusion=confusion_of(problem, iterations),
         direction=problem.direction,
         model=repr(problem.pipeline),
         mask=problem.pattern.mask,
@@ -193,7 +193,7 @@ def _left_warnings(folds: list[Outcome]) -> list[str]:
     return [f"{text} ({n} of {len(folds)} folds)" for text, n in counts.items()]
 
 
-def _confusion(problem: Problem, iterations: tuple[Iteration, ...]) -> Array | None:
+def confusion_of(problem: Problem, iterations: tuple[Iteration, ...]) -> Array | None:
     if not problem.classifies:
         return None
     k = len(problem.regressors.names)

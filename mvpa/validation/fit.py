@@ -25,7 +25,7 @@ from mvpa.validation.problem import pose
 from mvpa.validation.tuning import Curves, Tuner, edge_warnings
 
 
-def _matching(pattern: Pattern, mask: Mask | None, wanted: Array) -> Array:
+def matching_features(pattern: Pattern, mask: Mask | None, wanted: Array) -> Array:
     """Return the columns of a pattern that are the features `wanted`, by voxel if both have one."""
     ids = feature_ids(pattern, mask)
     if (pattern.mask is None) != (mask is None):
@@ -96,9 +96,11 @@ class Fitted:
                 raise InputError("The inputs hold NaN or infinity.")
         elif self.direction == "decode":
             held = other.patterns[other.pattern_name(pattern)]
-            inputs = held.data[:, _matching(held, self.mask, self.features)]
+            inputs = held.data[:, matching_features(held, self.mask, self.features)]
         else:
-            inputs = _by_name(other.regressors[other.regressors_name(regressors)], self.conditions)
+            inputs = columns_by_name(
+                other.regressors[other.regressors_name(regressors)], self.conditions
+            )
         if inputs.shape[1:] != self.input_shape:
             raise InputError(
                 f"The inputs are shaped {inputs.shape}, but the model was trained on samples × "
@@ -126,7 +128,7 @@ class Fitted:
         return f"Fitted {self.trained.pipeline!r}, on {self.trained.n_features} features"
 
 
-def _by_name(regressors: Regressors, names: tuple[str, ...]) -> Array:
+def columns_by_name(regressors: Regressors, names: tuple[str, ...]) -> Array:
     if regressors.names == names:
         return regressors.data
     if set(regressors.names) - set(names) or not (
@@ -224,7 +226,7 @@ def fit_step(
         held = held.narrowed(np.flatnonzero(np.isin(ids, feature_ids(source, held.mask))))
     inputs = source.data
     if source is not held:
-        inputs = inputs[:, _matching(source, held.mask, feature_ids(held, held.mask))]
+        inputs = inputs[:, matching_features(source, held.mask, feature_ids(held, held.mask))]
     chosen, targets = _chosen(teacher, None if isinstance(on, Subject) else on), None
     chosen &= Design.of(teacher, None).active
     if step.reads_targets:

@@ -184,7 +184,7 @@ def pose(
     pipeline = _ready_pipeline(model, classifies, direction, seed)
     perfmets = tuple(
         suited(pipeline.informed(p), pipeline.model)
-        for p in _ready_perfmets(perfmet, classifies, direction)
+        for p in ready_perfmets(perfmet, classifies, direction)
     )
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
@@ -248,7 +248,7 @@ def _ready_pipeline(model: Any, classifies: bool, direction: str, seed: int) -> 
     return pipeline
 
 
-def _ready_perfmets(given: Any, classifies: bool, direction: str) -> tuple[Perfmet, ...]:
+def ready_perfmets(given: Any, classifies: bool, direction: str) -> tuple[Perfmet, ...]:
     if given is None:
         given = "balanced_maxclass" if classifies else "r2"
     perfmets = [
