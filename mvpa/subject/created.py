@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+import mvpa
+
 
 @dataclass(frozen=True)
 class Created:
-    """A function's name and its arguments, as plain values or short descriptions."""
+    """A function's name, its arguments as plain values or descriptions, and mvpa's version."""
 
     function: str = "by hand"
     arguments: Mapping[str, object] = field(default_factory=dict)
+    version: str = field(default_factory=lambda: mvpa.__version__, compare=False)
 
     def __str__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self.arguments.items() if value is not None)

@@ -93,6 +93,11 @@ def report(
         title=title or (sections[0].heading if len(sections) == 1 else "Pattern analysis"),
         notes=notes,
         sections=sections,
+        other_releases=[
+            (heading, result.created.version)
+            for heading, result in named
+            if hasattr(result, "created") and result.created.version != mvpa.__version__
+        ],
         versions=versions | {name: metadata.version(name) for name in _LIBRARIES},
     )
     with replacing(target) as partial:

@@ -166,3 +166,14 @@ def test_mistakes_leave_files_alone(results, tmp_path):
     with pytest.raises(mvpa.InputError, match="no results"):
         mvpa.report({}, tmp_path / "r.html")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_stored_result_names_the_release_that_made_it(results, tmp_path):
+    assert results.created.version == mvpa.__version__
+    old = replace(results, created=replace(results.created, version="0.0.7"))
+    assert old.created == results.created
+    mvpa.save(old, tmp_path / "old.h5")
+    both = {"Then": mvpa.load(tmp_path / "old.h5"), "Now": results}
+    text = Page(mvpa.report(both, tmp_path / "r.html")).text
+    assert "Then was computed with mvpa 0.0.7." in text
+    assert "Now was computed" not in text

@@ -1,6 +1,5 @@
 """Write a methods paragraph from the record of what was run."""
 
-import re
 from functools import singledispatch
 from typing import Any
 
@@ -21,40 +20,27 @@ from mvpa.analysis.searchlight.results import SearchlightResults
 from mvpa.analysis.template import comparison as template_comparison
 from mvpa.prepare.event_locked import EventLocked
 from mvpa.validation.fit import Fitted
-from mvpa.validation.fold_words import FOLDS
 from mvpa.validation.results import Results
 from mvpa.view.maps import is_paired
-from mvpa.view.page.preparation import Arguments, call_in, preparation
+from mvpa.view.page.preparation import preparation
+from mvpa.view.page.sentences import (
+    arguments_of,
+    say_cross_validation,
+    say_folds,
+    say_model,
+    say_null,
+    say_scoring,
+    say_stage,
+    say_task,
+)
 from mvpa.view.page.verdicts import peeked
 from mvpa.view.phrases import counted, joined, measure, number, span
 
-_PLUGINS = {
-    "adaboost": "AdaBoost",
-    "anova": "voxel selection by ANOVA",
-    "backprop": "a neural network with one hidden layer",
-    "banded_ridge": "banded ridge regression",
-    "confounds": "confound regression",
-    "correlation": "a correlation classifier",
-    "glm": "a generalised linear model",
-    "gnb": "Gaussian naive Bayes",
-    "lasso": "the lasso",
-    "lda": "linear discriminant analysis",
-    "logreg": "logistic regression",
-    "pca": "principal component analysis",
-    "ridge": "ridge regression",
-    "searchlight": "voxel selection by searchlight",
-    "smlr": "sparse multinomial logistic regression",
-    "stability": "voxel selection by stability",
-    "svm": "a support vector machine",
-    "xcorr": "voxel selection by correlation",
-    "zscore": "z-scoring",
-}
 _CONTROLS = {
     "mean alone": "the mean over voxels",
     "motion alone": "the confounds (those of head motion, where so named)",
     "time alone": "cosines of the time within the run",
 }
-_DEFAULT_FOLDS = "the toolbox's default folds, which hold out whole runs or whole stimuli"
 
 
 def methods(result: Any) -> str:
@@ -72,89 +58,6 @@ def methods(result: Any) -> str:
     return " ".join(filter(None, [*said, "Analyses used the mvpa toolbox."]))
 
 
-def _arguments(result: Any, function: str) -> Arguments | None:
-    """Return the arguments of the last such call in a result's history."""
-    calls = [call for call in map(call_in, result.history) if call and call.function == function]
-    return calls[-1].arguments if calls else None
-
-
-def _stage(text: str) -> str:
-    name, bracket, settings = text.partition("(")
-    if name not in _PLUGINS:
-        return text
-    settings = settings.replace("=Tune()", " tuned")
-    settings = settings.replace("=Tune(per_output=True)", " tuned for each output")
-    settings = re.sub(r"=Tune\((\[[^][]*\])\)", r" tuned over \1", settings).replace("=", " = ")
-    return f"{_PLUGINS[name]} {bracket}{settings}".strip()
-
-
-def _model(text: str, where: str = "on each fold's training samples alone") -> list[str]:
-    *steps, model = map(_stage, text.split(" → "))
-    after = f", after {', then '.join(steps)}" if steps else ""
-    return [
-        f"The model was {model}{after}, {'all ' * bool(steps)}fitted {where}.",
-        "Settings that are not stated had their default values.",
-        "Tuning was by cross-validation within the training samples." * ("Tune(" in text),
-    ]
-
-
-def _folds(result: Any, given: Arguments, n: int | None = None) -> str:
-    """Say how the folds were made."""
-    lines = [line for line in result.history if line.startswith(FOLDS)]
-    if lines:
-        return f"Cross-validation used {lines[-1].removeprefix(FOLDS)}"
-    folds = given.get("folds")
-    if folds is None:
-        how = _DEFAULT_FOLDS
-    elif str(folds).startswith(("<", "[")):
-        how = "folds that were specified sample by sample"
-    else:
-        how = f"folds made by {folds}"
-    return f"Cross-validation used {how}{f' ({n:,} folds)' if n else ''}."
-
-
-def _task(direction: str, conditions: tuple[str, ...], voxels: str, noun: str = "target") -> str:
-    named = "" if conditions[0].rpartition(":")[2] == "0" else f" ({joined(conditions)})"
-    if direction == "encode":
-        return f"We predicted {voxels} from {counted(len(conditions), 'regressor')}{named}."
-    return f"We decoded {counted(len(conditions), noun)}{named} from {voxels}."
-
-
-def _scored(perfmets: Any, chance: float | None) -> str:
-    first, *others = map(measure, perfmets)
-    level = "" if chance is None else f" (chance {number(chance)})"
-    also = f", and also by {joined(others)}" if others else ""
-    return f"Held-out predictions were scored by {first}{level}{also}."
-
-
-def _permuted(n: int | None, scrambled: str | None, what: str = "whole analysis") -> str:
-    if n is None:
-        return "No permutation test was run."
-    return (
-        f"The {what} was repeated for {counted(n, 'permutation')}, in which {scrambled}; the "
-        "one-sided p is (1 + the number that scored at least as well) / (1 + their number)."
-    )
-
-
-def _cross_validated(results: Results, voxels: str | None = None) -> list[str]:
-    folds = results.iterations
-    if voxels is None:
-        voxels = "the pattern" if results.mask is None else counted(results.mask.n_voxels, "voxel")
-    noun = "continuous variable" if results.confusion is None else "condition"
-    given = _arguments(results, "cross_validate") or results.created.arguments
-    applied = results.created.function == "apply_folds"
-    return [
-        _task(results.direction, results.conditions, voxels, noun),
-        *_model(results.model),
-        _folds(results, given, len(folds)),
-        f"The trained models were then applied to other data, by {results.created}." * applied,
-        f"A fold trained on {span([len(fold.train_idx) for fold in folds])} samples and tested "
-        f"{span([len(fold.test_idx) for fold in folds])}.",
-        _scored(results.total_perfs, results.chance),
-        _permuted(None if results.null is None else len(results.null), results.scrambled),
-    ]
-
-
 @singledispatch
 def _analysis(result: Any) -> list[str]:
     return [f"The result was made by {result.created}."] if hasattr(result, "created") else []
@@ -166,7 +69,7 @@ def _(results: Results) -> list[str]:
         "Each voxel was also tested against the best voxel of each permutation, which controls "
         "the family-wise error."
     )
-    return [*_cross_validated(results), each * (results.output_p_corrected is not None)]
+    return [*say_cross_validation(results), each * (results.output_p_corrected is not None)]
 
 
 @_analysis.register
@@ -181,7 +84,7 @@ def _(banded: BandedResults) -> list[str]:
 @_analysis.register
 def _(controls: Controls) -> list[str]:
     each = [
-        f"{_CONTROLS.get(name, name)}, with {_stage(r.model)}"
+        f"{_CONTROLS.get(name, name)}, with {say_stage(r.model)}"
         for name, r in controls.others.items()
     ]
     said = f"As controls, the same folds and test were applied to {'; to '.join(each)}."
@@ -199,7 +102,7 @@ def _(results: RegionResults) -> list[str]:
         "controlled by the maximum of their standardised scores."
     )
     return [
-        *_cross_validated(results[results.names[0]], where),
+        *say_cross_validation(results[results.names[0]], where),
         corrected * (results.p is not None),
     ]
 
@@ -223,12 +126,12 @@ def _(results: SearchlightResults) -> list[str]:
         ]
     else:
         said = [
-            _task(results.direction, results.conditions, spheres, noun),
-            *_model(results.model),
-            _folds(results, given),
-            _scored([results.perfmet, *results.other_scores], results.chance),
+            say_task(results.direction, results.conditions, spheres, noun),
+            *say_model(results.model),
+            say_folds(results, given),
+            say_scoring([results.perfmet, *results.other_scores], results.chance),
         ]
-    said.append(_permuted(n, results.scrambled, "whole searchlight"))
+    said.append(say_null(n, results.scrambled, "whole searchlight"))
     if n:
         said.append("The family-wise error was controlled by the best score of each permuted map.")
     if results.cluster_score is not None:
@@ -291,7 +194,7 @@ def _(results: BootstrapResults) -> list[str]:
 
 
 def _estimated(result: Any) -> str:
-    if (given := _arguments(result, "rsa.rdm")) is None:
+    if (given := arguments_of(result, "rsa.rdm")) is None:
         return ""
     own = {k: v for k, v in given.items() if k in ("noise", "across_runs", "by") and v}
     settings = f" ({', '.join(f'{k} = {v}' for k, v in own.items())})" * bool(own)
@@ -313,7 +216,7 @@ def _(results: Comparison) -> list[str]:
         _estimated(results),
         f"The RDM was compared with {counted(len(results.names), 'model')} "
         f"({joined(results.names)}) by {measure(results.perfmet)}.",
-        _permuted(n, results.scrambled, "comparison"),
+        say_null(n, results.scrambled, "comparison"),
         "The family-wise error over models was controlled." * bool(n and len(results.names) > 1),
     ]
 
@@ -324,8 +227,8 @@ def _(results: SpaceComparison) -> list[str]:
     return [
         f"In {counted(n, 'subject')}, each voxel was predicted from each feature space "
         f"({joined(results.families)}) alone, on the same folds, and scored by held-out R².",
-        *_model(str(given.get("model") or "ridge(alpha=Tune(per_output=True))")),
-        _folds(results, given),
+        *say_model(str(given.get("model") or "ridge(alpha=Tune(per_output=True))")),
+        say_folds(results, given),
         "Families of spaces were compared by two-sided paired sign-flip tests over subjects, "
         "adjusted for the false discovery rate; 95% intervals are from 1,000 resamples of the "
         "subjects." * (n > 1 and len(results.tests) > 0),
@@ -347,7 +250,7 @@ def _(results: template_comparison.Comparison) -> list[str]:
 
 @_analysis.register
 def _(maps: ImportanceMap) -> list[str]:
-    given = _arguments(maps, "cross_validate") or {}
+    given = arguments_of(maps, "cross_validate") or {}
     what = {
         "patterns": "activation patterns (Haufe et al., 2014)",
         "weights": "weights",
@@ -355,7 +258,7 @@ def _(maps: ImportanceMap) -> list[str]:
         "positive_activity": "positive weights, times each condition's positive mean activity,",
     }[maps.kind]
     what = "weights" if given.get("direction") == "encode" else what
-    model = [*_model(given["model"]), _folds(maps, given)] if given else []
+    model = [*say_model(given["model"]), say_folds(maps, given)] if given else []
     return [*model, f"The model's {what} were averaged over folds."]
 
 
@@ -363,8 +266,8 @@ def _(maps: ImportanceMap) -> list[str]:
 def _(fitted: Fitted) -> list[str]:
     voxels = counted(len(fitted.features), "feature" if fitted.mask is None else "voxel")
     return [
-        _task(fitted.direction, fitted.conditions, voxels),
-        *_model(str(fitted.created.arguments["model"]), "on all samples"),
+        say_task(fitted.direction, fitted.conditions, voxels),
+        *say_model(str(fitted.created.arguments["model"]), "on all samples"),
     ]
 
 

@@ -172,8 +172,8 @@ def _cuts(
     held: Map, image: Any, axis: str | None, cuts: Any, passed: Array
 ) -> tuple[int, list[float], Array]:
     """Return the axis, the slices' places, and a slice's width and height in millimetres."""
-    affine, sizes = held.mask.affine, image.affine.diagonal()[:3]
-    places = np.argwhere(held.mask.data) @ affine[:3, :3].T + affine[:3, 3]
+    sizes = image.affine.diagonal()[:3]
+    places = held.mask.coordinates
     extent = np.ptp(places, axis=0) + sizes
     flat = int(extent.argmin()) if extent.min() < 0.25 * extent.max() else 2
     along = flat if axis is None else "xyz".index(axis)
