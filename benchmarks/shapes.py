@@ -123,12 +123,14 @@ def bench_pipelines():
     model = mvpa.model("ridge", alpha=mvpa.Tune([1e4, 1e3, 1e2, 1e1, 1.0]))
     job = "432 × 5,000, tuned ridge, 1,000 permutations"
     yield compare(job, data, model, RidgeClassifier(), None, fits=1001 * 26, permutations=1000)
+    # Each run has an order of its own.
+    free = mvpa.scrambler("blocks", alike=False)
     for shape, data in (
         ("20,000 × 200", tall()),
         ("360 × 2,000, 60 classes", blocks(6, 60, 1, 2000, signal=0.3)),
     ):
         job = f"{shape}, lda, 1,000 permutations"
-        yield compare(job, data, *PEERS["lda"], fits=1001, permutations=1000)
+        yield compare(job, data, *PEERS["lda"], fits=1001, permutations=1000, scrambler=free)
 
 
 def bench_lasso():
@@ -184,13 +186,14 @@ def bench_growth():
 
 
 def bench_memory():
-    for shape, size, arguments in (
-        ("100,000 × 200", (10, 4, 10, 200, 250), "'logreg'"),
-        ("100,000 × 200", (10, 4, 10, 200, 250), "'lda', permutations=20"),
-        ("300 × 200,000", (10, 3, 5, 200_000, 2), "'gnb'"),
+    null = "permutations=20, scrambler=mvpa.scrambler('blocks', alike=False)"
+    for what, size, arguments in (
+        ("100,000 × 200, logreg", (10, 4, 10, 200, 250), "'logreg'"),
+        ("100,000 × 200, lda, 20 permutations", (10, 4, 10, 200, 250), f"'lda', {null}"),
+        ("300 × 200,000, gnb", (10, 3, 5, 200_000, 2), "'gnb'"),
     ):
         code = "import mvpa; from benchmarks.workloads import blocks\n"
         code += f"subj = blocks(*{size[:-1]}, repeats={size[-1]}).subject()\n"
         peak = peak_megabytes(f"{code}mvpa.cross_validate(subj, {arguments}, n_jobs=32)")
-        job = f"Peak memory: {shape}, {arguments.replace(chr(39), '')}, 32 workers"
+        job = f"Peak memory: {what}, 32 workers"
         yield Row(job, "2 × data + 500 MB", 8 * np.prod(size) / 1e6 + 500, peak, 1, unit="MB")
