@@ -202,7 +202,9 @@ class Subject:
             blocks = np.full(self.n_samples, -1)
             blocks[inside] = combine(self.runs[inside], declared[inside])
             return blocks
-        items = self.selectors["items"].data if "items" in self.selectors else None
+        # In a time series, a block stays one block however many stimuli it shows.
+        parted = "items" in self.selectors and self.tr is None
+        items = self.selectors["items"].data if parted else None
         return None if codes is None else infer_blocks(self.runs, codes, items)
 
     def updated(

@@ -89,6 +89,7 @@ def check_peeking(
         or _cut_block(design, folds)
         or _cut_betas(subj, folds)
         or _interleaved(subj, folds, *data)
+        or _copied(*data)
     )
     if fault is None:
         return []
@@ -106,6 +107,26 @@ def _seen(seen: Array | None, folds: Array, what: str) -> str | None:
         f"{what}. Put the step in mvpa.pipeline, so that each fold trains its own, or fit it "
         "on samples that are never tested."
     )
+
+
+def _copied(pattern: Pattern, regressors: Regressors) -> str | None:
+    """Find a continuous regressor that is a feature of the pattern, as a history's lag 0 is."""
+    if regressors.categorical or regressors.data.ndim != 2:
+        return None
+    rows = slice(None, None, max(1, len(pattern.data) // 64))
+    ours, theirs = regressors.data, pattern.data
+    # Equal columns have equal sums over any rows, which leaves few pairs to compare in full.
+    weights = np.random.default_rng(0).random((len(ours[rows]), 1))
+    keys, sought = (np.cumsum(a[rows] * weights, axis=0)[-1] for a in (ours, theirs))
+    for feature in np.flatnonzero(np.isin(sought, keys))[:100]:
+        for column in np.flatnonzero(keys == sought[feature]):
+            if np.array_equal(ours[:, column], theirs[:, feature]):
+                return (
+                    f"Column {column} of the regressors is feature {feature} of the pattern, so "
+                    "one would be predicted from itself. A history must start at lag 1, as "
+                    "mvpa.features.history does."
+                )
+    return None
 
 
 def _cut_block(design: Design, folds: Array) -> str | None:

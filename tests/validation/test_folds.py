@@ -90,3 +90,19 @@ def test_labels_seen_by_fit_step_cannot_be_tested(make_subject):
     folds = mvpa.folds.leave_one_out(subj)[1:]
     assert mvpa.cross_validate(localised, folds=folds).iterations[0].n_features == 5
     assert not mvpa.cross_validate(mvpa.fit_step(subj, anova, on=make_subject(seed=1))).peeked
+
+
+def test_predicting_a_feature_from_itself_is_peeking():
+    counts = np.random.default_rng(0).poisson(0.05, (2000, 2))
+    lagged, runs = mvpa.features.lagged(counts, 3), np.arange(2000) // 500
+    subj = mvpa.Subject.from_arrays(counts, regressors=lagged, runs=runs)
+    with pytest.raises(mvpa.PeekingError, match="predicted from itself"):
+        mvpa.cross_validate(subj, direction="encode")
+    subj = mvpa.Subject.from_arrays(counts, regressors=lagged[:, [1, 2, 4, 5]], runs=runs)
+    assert not mvpa.cross_validate(subj, mvpa.model("ridge", alpha=1), direction="encode").peeked
+
+
+def test_a_block_of_several_stimuli_stays_whole_in_a_time_series(make_subject):
+    subj = make_subject(blocks=None, items=np.arange(72), tr=2.0)
+    codes = mvpa.scramble_regressors(subj).regressors["conditions"].codes
+    assert (np.ptp(codes.reshape(-1, 3), axis=1) == 0).all()

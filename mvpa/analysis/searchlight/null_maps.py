@@ -8,6 +8,7 @@ import numpy as np
 from mvpa.analysis import corrections
 from mvpa.subject.errors import InputError, check_count
 from mvpa.subject.objects import Array, Mask
+from mvpa.validation.scrambles import check_permutations
 
 #: Whole maps that wait for their clusters take about this many bytes at most.
 WAITING_BYTES = 64 * 2**20
@@ -17,7 +18,7 @@ THRESHOLD_SCRAMBLES = 16
 
 def check_test(permutations: object, alpha: object, keep_null: object) -> None:
     """Raise unless a searchlight's permutations, cluster_alpha and keep_null go together."""
-    if check_count("permutations", permutations) < check_count("keep_null", keep_null):
+    if check_permutations(permutations) < check_count("keep_null", keep_null):
         raise InputError(f"keep_null is {keep_null}, but there are {permutations} permutations.")
     if alpha is None:
         return
