@@ -59,11 +59,8 @@ def compare(job, data, model, peer, differ, *, fits=1, name=None, **options):
 
     inputs = data.pattern
     peer_seconds, theirs = timed(first_fold, 2)
-    # Imports and compiling have rows of their own.
-    if isinstance(model, str):
-        for n_features in (5, 50):
-            mvpa.cross_validate(blocks(3, 2, 2, n_features, repeats=2).subject(), model)
-    seconds, results = ours(data, model, 2 - (fits > 1), **options)
+    # The better of two calls leaves out imports and compiling, which have rows of their own.
+    seconds, results = ours(data, model, 1 if fits > 1 else 2, **options)
     guesses, wanted = results.iterations[0].acts.argmax(axis=1), data.labels[~trains]
     if differ is None:
         accuracy, peers = np.mean(guesses == wanted), np.mean(theirs == wanted)

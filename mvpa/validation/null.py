@@ -41,9 +41,13 @@ def fold_workers(problem: Problem, extra_bytes: int = 0) -> int:
     first, encodes = problem.pipeline.stages[0], problem.direction == "encode"
     copies = n * p * data.itemsize * (encodes or not first.inner_products)
     task_bytes = copies + 48 * min(n, p) ** 2 * (not encodes) + extra_bytes
+    if n > p and not encodes:
+        # A tall fold's own sums and acts come from float64 copies of its test samples.
+        task_bytes += 32 * p * max(len(held) for _, held in problem.splits)
     model = problem.pipeline.model
-    if model.working_bytes is not None:
-        task_bytes += model.working_bytes(n, problem.true_regressors[0].size if encodes else p)
+    if model.working_bytes and not any(step.selects for step in problem.pipeline.steps):
+        own = model.working_bytes(n, problem.true_regressors[0].size if encodes else p)
+        task_bytes, copies = task_bytes + own, max(copies, min(own, n * p * data.itemsize))
     return workers_within_memory(problem.n_jobs, task_bytes, copies)
 
 

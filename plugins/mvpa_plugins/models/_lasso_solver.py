@@ -44,12 +44,13 @@ class Design:
             squares = self.rows.diagonal()
             self.norms = np.sqrt(np.where(squares > 1e-13 * inputs.magnitude(), squares, 0))
         else:
-            values = np.asarray(inputs).reshape(inputs.shape)
-            self.input_mean = values.mean(axis=0, dtype=np.float64) * intercept
-            self.rows = np.empty((n_features, self.n_samples), values.dtype)
-            for start in range(0, n_features, 256):
-                part = slice(start, start + 256)
-                self.rows[part] = (values[:, part] - self.input_mean[part]).T
+            self.input_mean = np.empty(n_features)
+            self.rows = np.empty((n_features, self.n_samples), inputs.dtype)
+            for start in range(0, n_features, 1024):
+                part = np.arange(start, min(start + 1024, n_features))
+                values = inputs.columns(part).T
+                self.input_mean[part] = values.mean(axis=1, dtype=np.float64) * intercept
+                self.rows[part] = values - self.input_mean[part, None]
             self.norms = np.sqrt(np.einsum("fs,fs->f", self.rows, self.rows, dtype=np.float64))
         # What is left of a constant feature is rounding.
         self.norms[self.norms <= 1e-13 * np.abs(self.input_mean) * np.sqrt(self.n_samples)] = 0

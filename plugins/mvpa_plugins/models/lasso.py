@@ -124,7 +124,7 @@ def walk(
 
 
 def _working_bytes(n_samples: int, n_features: int) -> int:
-    return 8 * n_samples * n_features * (n_features > n_samples)
+    return 4 * n_samples * n_features * (n_features > n_samples)
 
 
 @mvpa.hookimpl
