@@ -98,3 +98,15 @@ def test_workers_do_not_change_the_answer(name):
     np.testing.assert_array_equal(one.null, many.null)
     for a, b in zip(one.iterations, many.iterations, strict=True):
         np.testing.assert_array_equal(a.acts, b.acts)
+
+
+@pytest.mark.parametrize("name", ["ridge without intercept", "lda", "tuned"])
+@pytest.mark.parametrize("length", [1, 4])
+def test_tall_data_in_several_tiles_gives_the_plain_acts_and_null(name, length):
+    subj = awkward(120, 50, "f8", blocks=np.array([900, 1000, 1100]) // length, length=length)
+    options = {"perfmet": "mse", "permutations": 2}
+    options["scrambler"] = mvpa.scrambler("blocks", alike=False)
+    fast = mvpa.cross_validate(subj, MODELS[name], **options)
+    slow = mvpa.cross_validate(subj, plain(MODELS[name]), **options)
+    np.testing.assert_allclose(fast.iterations[1].acts, slow.iterations[1].acts, atol=1e-7)
+    np.testing.assert_allclose(fast.null, slow.null, rtol=1e-8)
