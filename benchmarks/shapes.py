@@ -120,14 +120,12 @@ def bench_pipelines():
     model = mvpa.model("ridge", alpha=mvpa.Tune([1e4, 1e3, 1e2, 1e1, 1.0]))
     job = "432 × 5,000, tuned ridge, 1,000 permutations"
     yield compare(job, data, model, RidgeClassifier(), None, fits=1001 * 26, permutations=1000)
-    # Each run has an order of its own.
-    free = mvpa.scrambler("blocks", alike=False)
     for shape, data in (
         ("20,000 × 200", tall()),
         ("360 × 2,000, 60 classes", blocks(6, 60, 1, 2000, signal=0.3)),
     ):
         job = f"{shape}, lda, 1,000 permutations"
-        yield compare(job, data, *PEERS["lda"], fits=1001, permutations=1000, scrambler=free)
+        yield compare(job, data, *PEERS["lda"], fits=1001, permutations=1000)
 
 
 def bench_lasso():
@@ -183,7 +181,7 @@ def bench_growth():
 
 
 def bench_memory():
-    null = "permutations=20, scrambler=mvpa.scrambler('blocks', alike=False)"
+    null = "permutations=20"
     for what, size, arguments in (
         ("100,000 × 200, logreg", (10, 4, 10, 200, 250), "'logreg'"),
         ("100,000 × 200, lda, 20 permutations", (10, 4, 10, 200, 250), f"'lda', {null}"),

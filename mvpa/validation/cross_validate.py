@@ -10,15 +10,16 @@ from mvpa.plugin.pipeline import Trained
 from mvpa.plugin.source import Source
 from mvpa.runtime.progress import progress
 from mvpa.subject.created import Created, record
-from mvpa.subject.errors import check_count, warn
+from mvpa.subject.errors import warn
 from mvpa.subject.objects import Array
 from mvpa.subject.subject import Subject
+from mvpa.validation.fold_words import fold_words
 from mvpa.validation.null import null_scores, scrambled_scores, share_workers
 from mvpa.validation.outcomes import Outcome, outcomes, totals
 from mvpa.validation.problem import Problem, in_fold, pose
 from mvpa.validation.results import Iteration, Later, Results
 from mvpa.validation.scoring import as_good, merit, p_value, score_one
-from mvpa.validation.scrambles import Scrambles
+from mvpa.validation.scrambles import Scrambles, check_permutations
 from mvpa.validation.splits import TEST
 from mvpa.validation.tuning import Tuner, edge_warnings
 
@@ -79,7 +80,7 @@ def cross_validate(
     PeekingError
         If `fit_step` saw a test sample's label, or a fold divides a block of a time series.
     """
-    permutations = check_count("permutations", permutations)
+    permutations = check_permutations(permutations)
     options: dict[str, Any] = {
         "folds": folds,
         "direction": direction,
@@ -178,7 +179,7 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
         model=repr(problem.pipeline),
         mask=problem.pattern.mask,
         created=created,
-        history=(*problem.subject.history, str(created)),
+        history=(*problem.subject.history, fold_words(problem), str(created)),
         warnings=(*problem.warnings, *edges, *_left_warnings(folds)),
         peeked=problem.peeked,
         problem=problem,

@@ -171,3 +171,10 @@ def test_what_cannot_fit_is_refused_with_the_estimate(make_subject, monkeypatch)
         mvpa.cross_validate(subj, direction="encode")
     with pytest.raises(mvpa.InputError, match="permutations needs about 140 GB"):
         mvpa.cross_validate(subj, permutations=10**9)
+
+
+@pytest.mark.parametrize(("classes", "repeats"), [(2, 20), (3, 10), (4, 50), (4, 250)])
+def test_long_independent_orders_are_not_taken_for_one(make_subject, classes, repeats):
+    subj = make_subject(1, 6, classes, repeats, length=2, blocks=None)
+    assert "alike" not in mvpa.scramble_regressors(subj).history[-1]
+    assert "alike" not in mvpa.cross_validate(subj, permutations=1).scrambled

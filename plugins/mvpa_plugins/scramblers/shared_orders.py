@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import islice, pairwise
 
 import numpy as np
 
 from mvpa_plugins.scramblers.exchange import log_arrangements
 
 Order = tuple[tuple[int, int], ...]
+#: A block's entry in its run's order, and its size.
+Block = tuple[tuple[int, int], int]
+
+#: Runs that share an order are at least this far from chance on the way to being equal.
+_LEAST_LIKENESS = 0.2
 
 
 @dataclass(frozen=True)
@@ -107,28 +112,59 @@ def _similar(first: Run, others: Sequence[Run]) -> bool:
             row = ((row + (row & mark)) | (row & ~mark)) & whole
         return len(first.order) - row.bit_count()
 
-    orders = [[bits[key] for key in zip(run.order, run.sizes, strict=True)] for run in others]
-    if (observed := sum(map(common, orders))) < max(4, 0.5 * sum(map(len, orders))):
+    def likeness(orders: Sequence[list[Block]]) -> int:
+        return sum(common([bits[block] for block in order]) for order in orders)
+
+    orders = [list(zip(run.order, run.sizes, strict=True)) for run in others]
+    if (observed := likeness(orders)) < max(4, 0.5 * sum(map(len, orders))):
         return False
     rng = np.random.default_rng(0)
-    for _ in range(1000):
-        # Stretches of two labels alternate whatever the order, so the shuffles must too.
-        for marks, start in product(orders, (0, 1)):
-            half = marks[start::2]
-            marks[start::2] = [half[i] for i in rng.permutation(len(half)).tolist()]
-        if sum(map(common, orders)) >= observed:
-            return False
-    return True
+    by_chance = (likeness([_shuffled(order, rng) for order in orders]) for _ in range(1000))
+    # In long runs a slight likeness is significant, and says only that the shuffles are imperfect.
+    usual = np.mean(list(islice(by_chance, 5)))
+    marked = observed - usual >= _LEAST_LIKENESS * (sum(map(len, orders)) - usual)
+    return bool(marked) and all(value < observed for value in by_chance)
 
 
-def _by_design(orders: Sequence[Order]) -> bool:
-    """Whether more runs share an order than random ordering would give 19 times in 20."""
+def _repeats(order: Sequence[Hashable]) -> bool:
+    return any(a == b for a, b in pairwise(order))
+
+
+def _shuffled(order: list[Block], rng: np.random.Generator) -> list[Block]:
+    """Shuffle blocks. Stretches never repeat a label, which makes any two runs of them alike."""
+    blocks = [order[i] for i in rng.permutation(len(order)).tolist()]
+    if _repeats([content for content, _ in order]):
+        return blocks
+    placed: list[Block] = []
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        while waiting and not (placed and placed[-1][0] == waiting[-1][0]):
+            placed.append(waiting.pop())
+    # What still waits has one label, and goes wherever neither neighbour has it.
+    label = waiting[0][0] if waiting else None
+    gaps = [i for i in range(len(placed)) if label not in (placed[i][0], i and placed[i - 1][0])]
+    for gap in sorted(rng.permutation(gaps)[: len(waiting)].tolist(), reverse=True):
+        placed.insert(gap, waiting.pop())
+    return placed + waiting
+
+
+def _by_design(orders: Sequence[Order], merged: bool) -> bool:
+    """Whether more runs share an order than random ordering would give 19 times in 20.
+
+    Where equal neighbours have `merged` into one block, only orders without repeats can occur.
+    """
     shared = sum(n * (n - 1) // 2 for n in Counter(orders).values())
     if shared in (0, len(orders) * (len(orders) - 1) // 2):
         return shared > 0
     rng, by_chance = np.random.default_rng(0), np.zeros(1000)
     for contents, n_runs in Counter(frozenset(Counter(o).items()) for o in orders).items():
-        choices = np.exp(min(log_arrangements(Counter(dict(contents)).elements()), 40))
+        blocks = list(Counter(dict(contents)).elements())
+        log_choices, n = log_arrangements(blocks), len(blocks)
+        if merged and len(contents) > 1:
+            equal_pairs = sum(count * (count - 1) for _, count in contents) / (n * (n - 1))
+            log_choices += (n - 1) * np.log1p(-equal_pairs)
+        choices = np.exp(np.clip(log_choices, np.log(2) * (len(contents) > 1), 40))
         drawn = np.sort(rng.integers(round(choices), size=(len(by_chance), n_runs)), axis=1)
         for lag in range(1, n_runs):
             by_chance += np.sum(drawn[:, lag:] == drawn[:, :-lag], axis=1)
@@ -166,6 +202,7 @@ def families(runs: Sequence[Run], alike: bool | None) -> list[Family]:
         for family in lone:
             largest.add(next(iter(family.slots)), family.leader, largest.aligned(family.leader))
             found.remove(family)
-    if alike or _by_design([family.leader.order for family in found for _ in family.slots]):
+    merged = has_gaps and not any(_repeats(run.order) for run in runs)
+    if alike or _by_design([f.leader.order for f in found for _ in f.slots], merged):
         return found
     return families(runs, alike=False)
