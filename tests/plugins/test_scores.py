@@ -98,4 +98,4 @@ def test_wavelet_surrogates_keep_the_spectrum_but_not_the_course(length):
     assert runs[:, 1].std(axis=1).mean() == pytest.approx(series[1].std(), rel=0.05)
     lagged = stats.pearsonr(runs[:, 1, 1:], runs[:, 1, :-1], axis=1).statistic.mean()
     assert lagged == pytest.approx(np.corrcoef(series[1, 1:], series[1, :-1])[0, 1], abs=0.08)
-    assert abs(stats.pearsonr(runs[:, 1], series[1], axis=1).statistic.mean()) < 0.15
+    assert abs(stats.pearsonr(runs[:, 1], series[1], axis=-1).statistic.mean()) < 0.15
