@@ -45,9 +45,13 @@ def smooth(subj: Subject, fwhm: float, *, pattern: str | None = None) -> Subject
     sds = fwhm / np.sqrt(8 * np.log(2)) / np.linalg.norm(held.mask.affine[:3, :3], axis=0)
     x, y, z = (_blur_matrix(n, sd, held.data.dtype) for n, sd in zip(shape, sds, strict=True))
 
+    sources = np.full(np.prod(shape), len(voxels))
+    sources[voxels] = np.arange(len(voxels))
+
     def blur(values: Array) -> Array:
-        volumes = np.zeros((len(values), np.prod(shape)), held.data.dtype)
-        volumes[:, voxels] = values
+        # Gathering is quicker than scattering; what lies outside comes from a last column of 0.
+        padded = np.pad(values.astype(held.data.dtype, copy=False), ((0, 0), (0, 1)))
+        volumes = padded.take(sources, axis=1)
         volumes = y @ (volumes.reshape(-1, shape[2]) @ z).reshape(-1, *shape[1:])
         volumes = x @ volumes.reshape(len(values), shape[0], -1)
         return np.asarray(volumes.reshape(len(values), -1).take(voxels, axis=1))
