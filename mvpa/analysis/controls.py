@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.arguments import check_keywords
 from mvpa.plugin.pipeline import Pipeline
 from mvpa.prepare.runs import places_in_runs, zscore_runs
 from mvpa.subject.blocks import members
@@ -98,6 +99,7 @@ def controls(
     model, permutations, **options
         As for `cross_validate`.
     """
+    check_keywords(options, cross_validate)
     check_count("permutations", permutations, 1)
     results = cross_validate(subj, model, permutations=permutations, **options)
     problem = results.problem

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.arguments import as_seen_through, check_keywords
 from mvpa.analysis.corrections import fdr, standardised_max_p
 from mvpa.analysis.printing import PEEKED, shown, with_warnings
 from mvpa.runtime.progress import progress
@@ -18,6 +19,7 @@ from mvpa.subject.images import Grid, features_inside, open_image, read_volume, 
 from mvpa.subject.objects import Array, Mask, Pattern
 from mvpa.subject.subject import Subject, check_subject, named_mask
 from mvpa.validation.cross_validate import cross_validate
+from mvpa.validation.problem import pose
 from mvpa.validation.results import Results
 
 
@@ -66,7 +68,7 @@ class RegionResults:
     @property
     def peeked(self) -> bool:
         """Whether test data informed training, by leave of ``allow_peeking``."""
-        return self._first.peeked
+        return any(results.peeked for results in self.results.values())
 
     @property
     def scores(self) -> Array:
@@ -176,15 +178,18 @@ def regions(
         As for `cross_validate`: ``folds``, ``perfmet``, ``permutations`` and the rest.
     """
     check_subject(subj)
-    data = subj.patterns[subj.pattern_name(pattern)]
+    check_keywords(options, regions, cross_validate)
+    key, sources = subj.pattern_name(pattern), {}
+    data = subj.patterns[key]
     if isinstance(masks, str) and masks in subj.masks:
         masks = [masks]
     if isinstance(masks, Mapping | list | tuple):
         if labels is not None:
             raise InputError("labels= chooses from an atlas. Name masks as {name: mask}.")
+        sources = _named(masks)
         insides = {
             name: features_inside(data, named_mask(subj, source), f"Region {name!r}")
-            for name, source in _named(masks).items()
+            for name, source in sources.items()
         }
     else:
         insides = _of_atlas(data, masks, labels)
@@ -198,19 +203,19 @@ def regions(
     notes = [warn(f"Left out, having no voxel in the pattern: {listed(empty)}.")] if empty else []
     if hasattr(folds := options.get("folds"), "split"):
         # A splitter that shuffles without a seed would give each region other folds.
-        once: dict[str, Any] = options | {"permutations": 0}
-        first = cross_validate(subj, model, pattern=pattern, mask=insides[names[0]], **once)
-        assert first.problem is not None
-        options["folds"] = first.problem.all_folds
+        posed = {k: v for k, v in options.items() if k not in ("permutations", "scrambler")}
+        options["folds"] = pose(subj, model, pattern=pattern, **posed).all_folds
     sizes = np.array([np.count_nonzero(insides[name]) for name in names])
     # Small regions are too quick for their folds to share the cores, so they run side by side.
     together = len(names) >= 2 * count_workers(n_jobs) and 2 * sizes.max() <= data.data.shape[1]
 
     def run(name: str) -> Results:
         jobs = 1 if together else n_jobs
+        marked = as_seen_through(subj, data, sources.get(name), mask)
+        own = subj if marked is data else replace(subj, patterns={**subj.patterns, key: marked})
         try:
             return cross_validate(
-                subj, model, pattern=pattern, mask=insides[name], n_jobs=jobs, **options
+                own, model, pattern=pattern, mask=insides[name], n_jobs=jobs, **options
             )
         except InputError as error:
             if not isinstance(error, PeekingError):

@@ -98,7 +98,7 @@ def apply_folds(
         notes = [warn(f"Peeking was allowed, so this score is inflated. {fault}")]
     else:
         roles = TRAIN * trains + TEST * tests
-        notes = guards.check_peeking(other, design, roles, (data, held), allow_peeking)
+        notes = guards.check_peeking(other, design, roles, (data, held), allow_peeking, data.mask)
     used = np.flatnonzero(tests.any(axis=0))
     second = replace(
         first,

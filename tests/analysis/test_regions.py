@@ -1,3 +1,5 @@
+import warnings
+
 import nibabel
 import numpy as np
 import pytest
@@ -73,3 +75,35 @@ def test_files_name_their_regions_and_bad_atlases_are_refused(tmp_path):
         mvpa.regions(subject(), ATLAS, labels=[1, 9])
     with pytest.raises(mvpa.InputError, match="fractions"):
         mvpa.regions(subject(), nibabel.Nifti1Image(LABELS / 7, np.eye(4)))
+
+
+def test_a_mask_that_the_labels_chose_is_refused_by_every_analysis():
+    subj = subject()
+    chosen = mvpa.fit_step(subj, mvpa.step("anova", k=5)).patterns["pattern"].mask
+    analyses = [
+        lambda **options: mvpa.regions(subj, {"a": LABELS == 1, "b": chosen}, **options),
+        lambda **options: mvpa.regions(subj, {"all": LABELS != 7}, mask=chosen, **options),
+        lambda **options: mvpa.rsa.rdm(subj, mask=chosen, **options),
+    ]
+    for analysis in analyses:
+        with pytest.raises(mvpa.PeekingError):
+            analysis()
+        with warnings.catch_warnings(action="ignore"):
+            assert analysis(allow_peeking=True).peeked
+
+
+def test_a_localisers_mask_serves_other_runs_but_not_the_localiser():
+    subj = subject()
+    localised = mvpa.fit_step(subj, mvpa.step("anova", k=5), on=subj.runs == 0)
+    chosen = localised.patterns["pattern"].mask
+    folds = np.array([[0, 1, 1, 2], [0, 2, 1, 1]])[:, subj.runs]
+    assert not mvpa.regions(subj, {"chosen": chosen}, folds=folds).peeked
+    for results in [mvpa.cross_validate(localised, folds=folds)]:
+        with pytest.raises(mvpa.PeekingError):
+            mvpa.apply_folds(results, subj, folds=2 * (subj.runs == 0)[None])
+
+
+@pytest.mark.parametrize("analysis", [mvpa.regions, mvpa.controls, mvpa.words.decode])
+def test_a_misspelt_keyword_is_named(analysis):
+    with pytest.raises(mvpa.InputError, match="Did you mean 'permutations'"):
+        analysis(subject(), ATLAS, permutation=10)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from mvpa.analysis.arguments import check_keywords
 from mvpa.analysis.conformance.models import check_model
 from mvpa.analysis.conformance.perfmets import check_perfmet
 from mvpa.analysis.conformance.scramblers import check_scrambler
@@ -15,6 +16,7 @@ from mvpa.plugin.pipeline import as_pipeline
 from mvpa.plugin.registry import registry, resolve
 from mvpa.subject.errors import AnalysisWarning, InputError, PluginError, check_option
 from mvpa.subject.subject import Subject
+from mvpa.validation.problem import pose
 
 _CHECKS: dict[str, Callable[[Any, Trial], Iterator[str]]] = {
     "model": check_model,
@@ -46,6 +48,7 @@ def check_plugin(plugin: Any, subject: Subject | None = None, **options: Any) ->
     tuple of str
         The checks that it passed.
     """
+    check_keywords(options, pose, but=("perfmet", "n_jobs", "validate"))
     if options and subject is None:
         raise InputError(f"{next(iter(options))}= describes a subject, so give one as well.")
     passed: list[str] = []

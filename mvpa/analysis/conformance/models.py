@@ -1,18 +1,11 @@
 """What every model must do."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from mvpa.analysis.conformance import shortcuts
-from mvpa.analysis.conformance.trial import (
-    Trial,
-    at_chance,
-    guarded,
-    ignores_batch,
-    repeats,
-)
+from mvpa.analysis.conformance.trial import Trial, answers_steadily, at_chance, guarded
 from mvpa.plugin.contracts import Model
 from mvpa.plugin.pipeline import Pipeline, checked_acts
 from mvpa.subject.objects import Array
@@ -30,14 +23,7 @@ def check_model(model: Model, trial: Trial) -> Iterator[str]:
         answer = guarded(model, "test", lambda x: model.test(x, scratchpad), inputs[samples])
         return checked_acts(model, answer, (len(samples), *targets.shape[1:]))
 
-    scratchpad = trained()
-    first = acts(scratchpad, held)
-    yield from ("shapes", "inputs untouched")
-    repeats(model, first, acts(scratchpad, held))
-    repeats(model, first, acts(trained(), held))
-    yield "determinism"
-    ignores_batch(model, partial(acts, scratchpad), held)
-    yield "test batch"
+    _, first = yield from answers_steadily(model, trained, acts, held)
     at_chance(model, trial, Pipeline((), model))
     yield "chance on noise"
     if model.acts_are == "probabilities" and trial.problem.classifies:

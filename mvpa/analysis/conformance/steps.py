@@ -1,7 +1,6 @@
 """What every step must do."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ from mvpa.analysis.conformance.trial import (
     PLAIN_MODEL,
     Trial,
     agree,
+    answers_steadily,
     at_chance,
     guarded,
-    ignores_batch,
-    repeats,
 )
 from mvpa.plugin.contracts import Step
 from mvpa.plugin.pipeline import Pipeline, apply_steps, train_step
@@ -42,14 +40,7 @@ def check_step(step: Step, trial: Trial) -> Iterator[str]:
             raise step.fault("must return at least one feature, and no NaN or infinity.")
         return answer
 
-    scratchpad = trained()
-    first = outputs(scratchpad, held)
-    yield from ("shapes", "inputs untouched")
-    repeats(step, first, outputs(scratchpad, held))
-    repeats(step, first, outputs(trained(), held))
-    yield "determinism"
-    ignores_batch(step, partial(outputs, scratchpad), held)
-    yield "test batch"
+    scratchpad, first = yield from answers_steadily(step, trained, outputs, held)
     if step.selects:
         kept = inputs[held][:, _selected(step, scratchpad, inputs.shape[1])]
         agree(

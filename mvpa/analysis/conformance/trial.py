@@ -1,6 +1,6 @@
 """The data that a plugin is tried on, and the means of comparing its answers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -179,13 +179,27 @@ def repeats(plugin: Plugin, first: Any, second: Any) -> None:
     agree(plugin, second, first, fault, 1e-6)
 
 
-def ignores_batch(plugin: Plugin, answer: Callable[[Array], Array], samples: Array) -> None:
-    """Raise unless a sample's answer is the same alone, among a few, and in another order."""
-    whole, positions = answer(samples), np.arange(len(samples))
+def answers_steadily(
+    plugin: Plugin, trained: Callable[[], Any], answer: Callable[[Any, Array], Array], held: Array
+) -> Generator[str, None, tuple[Any, Array]]:
+    """Yield the checks that models and steps share; return a scratchpad and its answer.
+
+    The answer must be the same when asked again and after training again; and a sample's the same
+    alone, among a few, and in another order.
+    """
+    scratchpad = trained()
+    first = answer(scratchpad, held)
+    yield from ("shapes", "inputs untouched")
+    repeats(plugin, first, answer(scratchpad, held))
+    repeats(plugin, first, answer(trained(), held))
+    yield "determinism"
+    positions = np.arange(len(held))
     for some in (positions[::-1], positions[1::3], positions[-1:]):
         if len(some):
             fault = "answers for a sample in a way that depends on the rest of the test batch"
-            agree(plugin, answer(samples[some]), whole[some], fault)
+            agree(plugin, answer(scratchpad, held[some]), first[some], fault)
+    yield "test batch"
+    return scratchpad, first
 
 
 def at_chance(plugin: Plugin, trial: Trial, pipeline: Pipeline) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.arguments import check_keywords
 from mvpa.plugin.registry import model
 from mvpa.plugin.samples import Samples
 from mvpa.runtime.workers import slices
@@ -101,9 +102,7 @@ def banded(
         As for `cross_validate`. Permutations scramble all the spaces together.
     """
     check_subject(subj)
-    allowed = ["folds", "perfmet", "permutations", "scrambler", "pattern", "mask", "seed"]
-    for option in options:
-        check_option("argument", option, [*allowed, "n_jobs", "allow_peeking"])
+    check_keywords(options, banded, cross_validate, but=("direction", "regressors"))
     arrays = {n: space_of(subj, n).data.reshape(subj.n_samples, -1) for n in checked_spaces(spaces)}
     sizes = {name: array.shape[1] for name, array in arrays.items()}
     columns = tuple(f"{name}:{i}" for name, size in sizes.items() for i in range(size))

@@ -41,13 +41,12 @@ def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores],
     if hasattr(given, "iloc") and hasattr(given, "columns"):
         names, rows = tuple(map(str, given.columns)), as_floats(given.to_numpy(), "The table")
         return [SubjectScores(row, names=names) for row in rows], []
-    sources = one_each(given)
+    sources, met = one_each(given), set()
     for number, source in enumerate(sources):
-        if not isinstance(source, int | float | np.number) and any(
-            source is other or (isinstance(source, str | os.PathLike) and source == other)
-            for other in sources[:number]
-        ):
+        key = os.fspath(source) if isinstance(source, str | os.PathLike) else id(source)
+        if key in met and not isinstance(source, int | float | np.number):
             raise InputError(f"Subject {number} repeats an earlier one. Give each subject once.")
+        met.add(key)
     subjects = [
         _read(source, perfmet, f"Subject {number}") for number, source in enumerate(sources)
     ]

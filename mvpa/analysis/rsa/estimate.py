@@ -1,12 +1,13 @@
 """Estimate the dissimilarities of a subject's conditions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from mvpa.analysis.arguments import as_seen_through
 from mvpa.analysis.rsa import distances
 from mvpa.analysis.rsa.matrix import RDM
 from mvpa.runtime.workers import slices
@@ -17,6 +18,19 @@ from mvpa.subject.subject import Subject, check_subject, pattern_of
 from mvpa.validation.design import Design
 
 METRICS = ("crossnobis", "correlation", "cosine", "euclidean")
+
+
+class Options(NamedTuple):
+    """How to estimate an RDM; see `rdm`."""
+
+    metric: str
+    noise: str | None
+    across_runs: bool
+    by: str | None
+    pattern: str | None
+    regressors: str | None
+    mask: Any
+    allow_peeking: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,16 +140,8 @@ def rdm(
         As for `cross_validate`.
     name : str, optional
     """
-    options: dict[str, Any] = {
-        "noise": noise,
-        "across_runs": across_runs,
-        "by": by,
-        "pattern": pattern,
-        "regressors": regressors,
-        "mask": mask,
-        "allow_peeking": allow_peeking,
-    }
-    ready = estimator(subj, metric, **options)
+    options = Options(metric, noise, across_runs, by, pattern, regressors, mask, allow_peeking)
+    ready = estimator(subj, options)
     n_voxels = len(ready.patterns) - 1
     vector = ready.finish(ready.sums(np.arange(n_voxels)[None]), np.array([n_voxels]))[0]
     if np.isnan(vector[ready.measured]).any():
@@ -143,7 +149,7 @@ def rdm(
             f"The {metric} distance is undefined: some condition's pattern is flat across the "
             f"{n_voxels} voxels."
         )
-    created = record("rsa.rdm", metric=metric, **options)
+    created = record("rsa.rdm", **options._asdict())
     return RDM(
         vector,
         ready.conditions,
@@ -158,19 +164,9 @@ def rdm(
     )
 
 
-def estimator(
-    subj: Subject,
-    metric: str,
-    *,
-    noise: str | None,
-    across_runs: bool,
-    by: str | None,
-    pattern: str | None,
-    regressors: str | None,
-    mask: Any,
-    allow_peeking: bool,
-) -> Estimator:
+def estimator(subj: Subject, options: Options) -> Estimator:
     """Check the arguments of `rdm`, and average each condition in each run."""
+    metric, noise, across_runs, by, pattern, regressors, mask, allow_peeking = options
     check_option("metric", metric, METRICS)
     check_option("noise", noise, (None, "diagonal", "full"))
     if metric == "crossnobis" and not across_runs:
@@ -182,12 +178,12 @@ def estimator(
     needless = by and not regressors and not any(r.categorical for r in subj.regressors.values())
     design = Design.of(subj, None) if needless else Design.for_folds(subj, regressors)
     used, codes, conditions = _conditions(subj, design, by, regressors)
-    data = pattern_of(subj, pattern, mask)
+    data = as_seen_through(subj, pattern_of(subj, pattern, mask), mask)
     peeked = data.seen is not None and bool(data.seen[used].any())
     if peeked and not allow_peeking:
         raise PeekingError(
-            "fit_step made this pattern from these samples' labels, so even noise would give "
-            "distances. Fit the step on a separate localiser."
+            "fit_step made this pattern or mask from these samples' labels, so even noise would "
+            "give distances. Fit the step on a separate localiser."
         )
     runs = np.unique(design.runs[used], return_inverse=True)[1]
     shape = runs.max() + 1, len(conditions)

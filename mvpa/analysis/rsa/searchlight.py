@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mvpa.analysis.neighbourhoods import spheres_of
-from mvpa.analysis.rsa.estimate import Estimator, estimator
+from mvpa.analysis.rsa.estimate import Estimator, Options, estimator
 from mvpa.analysis.rsa.likeness import Likeness, Orders, cautions
 from mvpa.analysis.rsa.matrix import as_rdm
 from mvpa.analysis.searchlight.null_maps import (
@@ -66,16 +66,8 @@ def searchlight(
         As for `compare`. Each order of the conditions serves all centres.
     """
     check_test(permutations, cluster_alpha, keep_null)
-    options: dict[str, Any] = {
-        "noise": noise,
-        "across_runs": across_runs,
-        "by": by,
-        "pattern": pattern,
-        "regressors": regressors,
-        "mask": mask,
-        "allow_peeking": allow_peeking,
-    }
-    model, ready = as_rdm(model), estimator(subj, metric, **options)
+    options = Options(metric, noise, across_runs, by, pattern, regressors, mask, allow_peeking)
+    model, ready = as_rdm(model), estimator(subj, options)
     members, scored, notes = spheres_of(subj, ready.mask, radius, centres)
     name, vector = model.name or "model", model.select(ready.conditions).vector
     orders = Orders(ready.measured, ready.strata, permutations, seed)
@@ -107,14 +99,13 @@ def searchlight(
         "rsa.searchlight",
         model=name,
         radius=radius,
-        metric=metric,
         method=method,
         centres=centres,
         permutations=permutations,
         cluster_alpha=cluster_alpha,
         keep_null=keep_null or None,
         seed=seed,
-        **options,
+        **options._asdict(),
     )
     return SearchlightResults(
         scores=stream.scores,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.arguments import check_keywords
 from mvpa.analysis.words.vocabulary import Vocabulary, word_numbers
 from mvpa.plugin import registry
 from mvpa.plugin.contracts import Perfmet
@@ -63,6 +64,7 @@ def decode(
     Results
     """
     check_subject(subj)
+    check_keywords(options, decode, cross_validate)
     held = subj.regressors[subj.regressors_name(regressors)]
     if held.categorical or options.get("direction", "decode") != "decode":
         raise InputError(

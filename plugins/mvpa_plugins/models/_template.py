@@ -6,10 +6,10 @@ leaves a search in one dimension, which starts from every peak on a grid of b.
 """
 
 import numpy as np
-from numba import njit
 
 import mvpa
 from mvpa import Array
+from mvpa_plugins.models._compiled import compiled, inner
 
 #: The starts for b, whose ends are its bounds; B is 0 or more, with a mean of 1.
 _LOG_B = np.log(10) * np.linspace(-6, 6, 49)
@@ -36,7 +36,7 @@ def fit(match: Array, energy: Array, responses: Array, subtracts: bool, divides:
     return found.T
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _best_for(
     frames: tuple[Array, ...], y: Array, b: float, subtracts: bool, u: Array, v: Array
 ) -> tuple[float, float, float]:
@@ -73,7 +73,7 @@ def _best_for(
     return best, best_a, best_c
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _search(
     frames: tuple[Array, ...],
     responses: Array,
