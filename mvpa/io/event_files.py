@@ -56,6 +56,8 @@ class RunEvents:
     source: Any
     events: Events
     places: Sequence[str]
+    #: What the table's run column says, if it has several runs and numbers them.
+    number: int | None = None
 
 
 def read_events(
@@ -124,6 +126,7 @@ def _from_table(source: Any, options: EventOptions, repairs: list[str]) -> list[
             None,
             whole.events.take(rows),
             [whole.places[row] for row in rows],
+            None if runs.names else run,
         )
         for run, rows in members(runs.data).items()
     ]

@@ -70,7 +70,8 @@ def with_events(
         regressors={**design.regressors, "conditions": conditions},
         selectors={**design.selectors, **selectors},
         history=(*design.history, *repairs, *mended),
-        events=replace(events, columns=columns),
+        # Rest is the baseline of a GLM, whatever it is called.
+        events=replace(events, columns=columns).take(kinds.codes[: len(events)] >= 0),
     )
 
 

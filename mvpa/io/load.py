@@ -13,6 +13,7 @@ from mvpa.io.event_files import EventOptions
 from mvpa.io.labelling import OVERLAP_RULES, with_events
 from mvpa.io.masks import one_mask, resampled
 from mvpa.io.paths import check_distinct, expand_images
+from mvpa.io.scans import Scans, events_of_runs, with_runs
 from mvpa.io.timing import repetition_time
 from mvpa.io.volumes import locate, read_pattern
 from mvpa.subject.created import Created, record
@@ -131,7 +132,7 @@ class Plan:
         sources = expand_images(options["images"], "images")
         check_distinct(sources, "images")
         images, notes = open_images(sources, options["xform"])
-        scans, runs = assemble.with_runs(assemble.Scans.of(images), options["runs"], created)
+        scans, runs = with_runs(Scans.of(images), options["runs"], created)
         mask = _mask(images[0], options, created, notes)
         locate(images, mask)
         design = Subject(selectors={"runs": runs}, history=(str(created), *notes))
@@ -190,9 +191,7 @@ def _mask(first: Any, options: Mapping[str, Any], created: Created, notes: list[
     return mask
 
 
-def _design(
-    design: Subject, scans: assemble.Scans, options: Mapping[str, Any], created: Created
-) -> Subject:
+def _design(design: Subject, scans: Scans, options: Mapping[str, Any], created: Created) -> Subject:
     has_events, has_runs = options["events"] is not None, options["runs"] is not None
     tr, notes = options["tr"], list[str]()
     # A series of 3-D images without events is betas, which have no TR.
@@ -201,15 +200,15 @@ def _design(
     design = replace(design, tr=tr, history=(*design.history, *notes))
     if has_events:
         reading = EventOptions(options["trial_type"], options["items"], options["duration"])
-        timed, notes = assemble.events_of_runs(scans, options["events"], reading)
+        timed, notes = events_of_runs(scans, options["events"], reading)
         rules = {name: options[name] for name in ("shift", "overlap", "rest", "case_sensitive")}
         design = replace(design, history=(*design.history, *notes))
         design = with_events(design, timed, created, **rules)
     if options["labels"] is not None:
         design = assemble.with_labels(design, scans, options["labels"], created, options)
     keep_runs = has_runs or has_events or not np.array_equal(design.runs, scans.runs)
+    scans = replace(scans, runs=design.runs)
     if options["regressors"] is not None:
-        scans = replace(scans, runs=design.runs)
         design = assemble.with_regressors(design, scans, options["regressors"], created, keep_runs)
     scans = replace(scans, runs=design.runs)
     if options["confounds"] is not None:

@@ -55,7 +55,7 @@ class Subject:
     tr : float or None
         Seconds between samples, if they are a time series and it is known.
     events : Events or None
-        The stimuli's timing, if the subject was loaded with events.
+        The stimuli's timing, if the subject was loaded with events. Rest is not among them.
     """
 
     patterns: Mapping[str, Pattern] = field(default_factory=dict)

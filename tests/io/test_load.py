@@ -78,3 +78,21 @@ def test_the_simulator_is_seeded_and_overwrites_nothing_of_the_users(tmp_path):
     assert first.images[0].read_bytes() == second.images[0].read_bytes()
     with pytest.raises(mvpa.InputError, match="other files"):
         mvpa.simulate_study(tmp_path)
+
+
+def test_images_out_of_order_are_not_paired_with_the_runs_of_one_table(folder):
+    images = [folder.image(f"run-{run}.nii", folder.voxels(4, run)) for run in (2, 1)]
+    events = folder.events("0 4 a 1", "0 4 b 2", header="onset duration trial_type run")
+    labels = folder.text("labels.csv", "label,run\n" + "a,1\n" * 4 + "b,2\n" * 4)
+    for design in ({"events": events, "shift": 0}, {"labels": labels}):
+        with pytest.raises(mvpa.InputError, match=r"in the order 1, 2, but the images .* 2, 1"):
+            mvpa.load_subject(images, **design)
+        assert mvpa.load_subject(images[::-1], **design).regressors["conditions"].codes[0] == 0
+    turned = folder.text("turned.csv", "label,run\n" + "b,2\n" * 4 + "a,1\n" * 4)
+    assert mvpa.load_subject(images, labels=turned).regressors["conditions"].codes[0] == 1
+
+
+def test_runs_may_come_in_a_file_for_each_image(folder):
+    images = [folder.image(f"scan{n}.nii", folder.voxels(4, n)) for n in (1, 2)]
+    runs = [folder.text(f"runs{n}.txt", f"{n}\n{n}\n{n + 2}\n{n + 2}\n") for n in (1, 2)]
+    assert mvpa.load_subject(images, runs=runs).runs.tolist() == [1, 1, 3, 3, 2, 2, 4, 4]
