@@ -132,7 +132,9 @@ def trial_betas(
     }
     for label, values in events.columns.items():
         if label in subj.selectors:
-            selectors[label] = as_selector(values[rows], label, created, from_events=True)
+            selectors[label] = as_selector(
+                values[rows], label, created, from_events=True, signed=True
+            )
     selectors["blocks"] = Selector(np.arange(len(rows)), created=created)
     if lost:
         places = places_in_runs(events.runs)[rows]

@@ -1,12 +1,13 @@
 """Shift, choose and average the conditions of a design."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
 
 from mvpa.prepare.runs import places_in_runs, uncensored
+from mvpa.runtime.workers import slices
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_option, repair
@@ -89,6 +90,30 @@ def keep_conditions(
     return subj.updated(created, regressors={name: changed})
 
 
+def _firsts(blocks: Array) -> tuple[Array, Array]:
+    """Return the blocks' first samples in order, and that of each sample that is in a block."""
+    inside = np.flatnonzero(blocks >= 0)
+    _, places, which = np.unique(blocks[inside], return_index=True, return_inverse=True)
+    return np.sort(inside[places]), inside[places][which]
+
+
+def _averager(samples: Array, groups: Array) -> Callable[[Array], Array]:
+    """Return the function that averages the rows `samples` of an array, by groups from 0."""
+    lengths, ordered = np.bincount(groups), samples[np.argsort(groups, kind="stable")]
+    starts = np.cumsum(lengths) - lengths
+
+    def means(data: Array) -> Array:
+        result = np.empty((len(lengths), *data.shape[1:]), data.dtype)
+        # Groups of one length are averaged together.
+        for length, alike in members(lengths).items():
+            for part in slices(len(alike), 2**17 // max(1, length * data[0].size)):
+                rows = ordered[starts[alike[part], None] + np.arange(length)]
+                result[alike[part]] = data[rows].sum(axis=1, dtype=np.float64) / length
+        return sealed(result)
+
+    return means
+
+
 def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
     """Return a subject with one sample for each block: the mean of its volumes.
 
@@ -107,16 +132,12 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
     if blocks is None:
         raise InputError("Continuous regressors have no blocks of their own. Give blocks=.")
     every, blocks = blocks, np.where(uncensored(subj), blocks, -1)
-    groups = [samples for block, samples in members(blocks).items() if block >= 0]
-    if not groups:
+    if blocks.max() < 0:
         raise InputError("Every sample is rest, so there is no block to average.")
-    groups.sort(key=lambda samples: int(samples[0]))
-    firsts = np.array([samples[0] for samples in groups])
-    inside, leaders = np.concatenate(groups), np.repeat(firsts, [len(g) for g in groups])
-
-    def means(data: Array) -> Array:
-        rows = [data[samples].mean(axis=0, dtype=np.float64) for samples in groups]
-        return sealed(np.array(rows, dtype=data.dtype))
+    inside = np.flatnonzero(blocks >= 0)
+    firsts, leaders = _firsts(blocks)
+    groups = np.searchsorted(firsts, leaders)
+    means = _averager(inside, groups)
 
     def steady(data: Array) -> bool:
         return np.array_equal(data[inside], data[leaders])
@@ -142,9 +163,8 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
         key: replace(held, data=held.data[..., firsts], created=created)
         for key, held in subj.selectors.items()
         if steady(held.data.T)
-    } | {"blocks": Selector(np.arange(len(groups)), created=created)}
-    starts = np.sort([samples[0] for block, samples in members(every).items() if block >= 0])
-    if len(starts) > len(groups):
+    } | {"blocks": Selector(np.arange(len(firsts)), created=created)}
+    if len(starts := _firsts(every)[0]) > len(firsts):
         places = np.zeros(every.max() + 1, dtype=int)
         places[every[starts]] = places_in_runs(subj.runs[starts])
         selectors["place_in_run"] = Selector(places[every[firsts]], created=created)

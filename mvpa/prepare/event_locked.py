@@ -7,12 +7,10 @@ import numpy as np
 
 from mvpa.prepare.haemodynamics import events_of
 from mvpa.prepare.runs import detrend_runs, uncensored, zscore_runs
-from mvpa.subject.blocks import members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError
-from mvpa.subject.images import within
 from mvpa.subject.objects import Array
-from mvpa.subject.subject import Subject
+from mvpa.subject.subject import Subject, pattern_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +24,7 @@ class EventLocked:
     mean, sem : array
         The mean over voxels and events, in SDs of the detrended signal, and its standard error.
     distinctness : array
-        The mean over voxels of the F ratio between conditions: about 1 where they do not differ.
+        The F ratio between conditions, pooled over voxels: about 1 where they do not differ.
     duration : float
         The events' median duration, in seconds.
     """
@@ -95,26 +93,21 @@ def event_locked(
     events, name, tr = events_of(subj, regressors, "event_locked")
     if np.shape(window) != (2,):
         raise InputError(f"window is a start and an end in seconds, as (-10, 25); not {window!r}.")
-    held = subj.patterns[subj.pattern_name(pattern)]
-    if mask is not None:
-        held = within(held, subj.masks.get(mask, mask) if isinstance(mask, str) else mask)
-    alone = Subject({"pattern": held}, selectors=subj.selectors)
+    alone = Subject({"pattern": pattern_of(subj, pattern, mask)}, selectors=subj.selectors)
     data = zscore_runs(detrend_runs(alone)).patterns["pattern"].data
     lags = np.arange(np.ceil(window[0] / tr), np.floor(window[1] / tr) + 1).astype(int)
-    runs, usable = members(subj.runs), uncensored(subj)
     wanted = np.flatnonzero(np.isin(events.conditions, subj.regressors[name].names))
-    rows = []
+    codes = np.unique(events.conditions[wanted], return_inverse=True)[1]
+    by_run, usable = np.argsort(subj.runs, kind="stable"), uncensored(subj)
+    starts, ends = (
+        np.searchsorted(subj.runs[by_run], events.runs[wanted], side) for side in ("left", "right")
+    )
+    onsets, rows = starts + np.rint(events.onsets[wanted] / tr).astype(int), []
     for lag in lags:
-        volumes = np.rint(events.onsets[wanted] / tr).astype(int) + lag
-        found = [
-            (runs[events.runs[event]][volume], event)
-            for event, volume in zip(wanted, volumes, strict=True)
-            if 0 <= volume < len(runs[events.runs[event]])
-        ]
-        found = [pair for pair in found if usable[pair[0]]]
-        if len(found) > 2:
-            samples, which = np.array(found).T
-            rows.append((lag * tr, *_summary(data[samples], events.conditions[which])))
+        samples = by_run.take(onsets + lag, mode="clip")
+        found = (starts <= onsets + lag) & (onsets + lag < ends) & usable[samples]
+        if found.sum() > 2:
+            rows.append((lag * tr, *_summary(data[samples[found]], codes[found])))
     if len(rows) < 2:
         raise InputError(f"The window {window} s holds too few volumes of too few events.")
     created = record("event_locked", window=window, mask=mask)
@@ -126,11 +119,12 @@ def event_locked(
 
 
 def _summary(values: Array, conditions: Array) -> tuple[float, float, float]:
-    """Return the mean of events × voxels, its standard error, and the mean F ratio."""
+    """Return the mean of events × voxels, its standard error, and the pooled F ratio."""
     n, means = len(values), values.mean(axis=1)
-    member = conditions[:, None] == np.unique(conditions)
-    k, centred = member.shape[1], values - values.mean(axis=0)
-    between = np.sum((member.T @ centred) ** 2 / member.sum(axis=0)[:, None])
-    residual = np.sum(centred.astype(np.float64) ** 2) - between
+    member = np.unique(conditions)[:, None] == conditions
+    k, sums = len(member), (member.astype(values.dtype) @ values).astype(np.float64)
+    explained = np.sum(np.einsum("ij,ij->i", sums, sums) / member.sum(axis=1))
+    between = explained - np.sum(sums.sum(axis=0) ** 2) / n
+    residual = np.vecdot(values, values).sum(dtype=np.float64) - explained
     ratio = between / (k - 1) / (residual / (n - k)) if 1 < k < n and residual > 0 else np.nan
     return float(means.mean()), float(means.std(ddof=1) / np.sqrt(n)), float(ratio)

@@ -1,6 +1,7 @@
 """Predict the BOLD response to events."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.events import Events
-from mvpa.subject.objects import Array, Regressors
+from mvpa.subject.objects import Array, Regressors, sealed
 from mvpa.subject.subject import Subject, check_subject
 
 _OVERSAMPLING = 50
@@ -41,32 +42,41 @@ def events_of(subj: Subject, regressors: str | None, purpose: str) -> tuple[Even
     first, last = spans[np.argsort(subj.runs[spans[:, 0]], kind="stable")].T
     columns = {}
     if "items" in subj.selectors:
-        items = subj.selectors["items"].data[first]
-        columns["items"] = np.where(items < 0, "", items.astype(str))
+        items, names = subj.selectors["items"].data[first], subj.selectors["items"].names
+        spelt = np.array(names)[items] if names else items.astype(str)
+        columns["items"] = np.where(items < 0, "", spelt)
     durations = (volume[last] - volume[first] + 1) * tr
     conditions = np.array(held.names)[held.codes[first]]
     return Events(subj.runs[first], volume[first] * tr, durations, conditions, columns), name, tr
+
+
+@lru_cache
+def _step_response(hrf: str, tr: float) -> Array:
+    """Return the response to an endless event, from one fine step before its onset."""
+    from nilearn.glm.first_level import glover_hrf, spm_hrf
+
+    kernel = {"spm": spm_hrf, "glover": glover_hrf}[hrf](tr, _OVERSAMPLING)
+    return sealed(np.r_[0, np.cumsum(kernel)])
 
 
 def responses(onsets: Array, durations: Array, n_volumes: int, tr: float, hrf: str) -> Array:
     """Return volumes × events: each event's response at the start of each volume.
 
     A long event reaches a plateau of 1. An event of no duration is an impulse with the area of an
-    event of one second.
+    event of one second. Times are rounded up to a fine grid, as in nilearn's design matrices.
     """
-    from nilearn.glm.first_level import compute_regressor
-
     check_option("hrf", hrf, ["spm", "glover"])
-    times, step = np.arange(n_volumes) * tr, tr / _OVERSAMPLING
-    columns = np.zeros((n_volumes, len(onsets)))
-    for i in np.flatnonzero(onsets < times[-1]):
-        height = 1.0 if durations[i] >= step else (durations[i] or 1.0) / step
-        event = [[onsets[i]], [durations[i] * (durations[i] >= step)], [height]]
-        earliest = min(-24.0, onsets[i] - tr)
-        columns[:, i] = compute_regressor(event, hrf, times, "", _OVERSAMPLING, None, earliest)[0][
-            :, 0
-        ]
-    return columns
+    curve, step = _step_response(hrf, float(tr)), tr / _OVERSAMPLING
+    start, end = min(-24.0, onsets.min(initial=0) - tr), n_volumes * tr
+    grid = np.linspace(start, end, round((end - start) / step + 1))
+    volumes = np.interp(np.arange(n_volumes) * tr, grid, np.arange(len(grid)))
+    brief, rises = durations < step, np.searchsorted(grid, onsets)
+    falls = np.maximum(np.searchsorted(grid, onsets + durations * ~brief), rises + 1)
+    up, down = (
+        np.interp(volumes - edges[:, None], np.arange(-1, len(curve) - 1), curve)
+        for edges in (rises, falls)
+    )
+    return np.asarray((up - down).T * np.where(brief, (durations + (durations == 0)) / step, 1))
 
 
 def convolve_events(subj: Subject, hrf: str = "spm", *, regressors: str | None = None) -> Subject:

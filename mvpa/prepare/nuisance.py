@@ -59,7 +59,9 @@ def _removing(
     )
 
 
-def highpass_runs(subj: Subject, cutoff: float = 128.0, *, pattern: str | None = None) -> Subject:
+def highpass_runs(
+    subj: Subject, cutoff: float = 128.0, *, degree: int = 0, pattern: str | None = None
+) -> Subject:
     """Remove the mean and all cosines slower than `cutoff` from each voxel, within each run.
 
     Parameters
@@ -67,14 +69,19 @@ def highpass_runs(subj: Subject, cutoff: float = 128.0, *, pattern: str | None =
     subj : Subject
     cutoff : float
         A period, in seconds.
+    degree : int
+        Of a polynomial trend that is removed in the same fit.
     pattern : str, optional
         Which pattern, if there are several.
     """
     check_subject(subj)
     if cutoff is None:
         raise InputError("cutoff is a period in seconds, such as 128, not None.")
-    operation = _removing(subj, np.empty((subj.n_samples, 0)), 0, cutoff)
-    return by_run(subj, pattern, record("highpass_runs", cutoff=cutoff), operation)
+    operation = _removing(
+        subj, np.empty((subj.n_samples, 0)), check_count("degree", degree), cutoff
+    )
+    created = record("highpass_runs", cutoff=cutoff, degree=degree or None)
+    return by_run(subj, pattern, created, operation)
 
 
 def regress_confounds(

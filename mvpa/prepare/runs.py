@@ -23,8 +23,8 @@ def by_run(
 ) -> Subject:
     """Transform every voxel's time course, run by run.
 
-    ``operation(run, samples)`` returns the function for that run. It is handed float64 copies of
-    some voxels at a time, which it may change in place.
+    ``operation(run, samples)`` returns the function for that run. It is handed some voxels at a
+    time, and must not change them.
     """
     name = subj.pattern_name(pattern)
     source = subj.patterns[name].data
@@ -35,16 +35,22 @@ def by_run(
         unbroken = samples[-1] - samples[0] + 1 == len(samples)
         rows = slice(samples[0], samples[-1] + 1) if unbroken else samples
         tasks += [
-            (transform, rows, part) for part in slices(source.shape[1], 2**18 // len(samples))
+            (transform, rows, part)
+            for part in slices(source.shape[1], _columns_at_once(len(samples)))
         ]
 
     def fill(task: tuple[Callable[[Array], Array], slice | Array, slice]) -> None:
         transform, rows, columns = task
-        result[rows, columns] = transform(source[rows, columns].astype(np.float64))
+        result[rows, columns] = transform(source[rows, columns])
 
     each(fill, tasks, source.size)
     changed = replace(subj.patterns[name], data=sealed(result), created=created)
     return subj.updated(created, patterns={name: changed})
+
+
+def _columns_at_once(n_samples: int) -> int:
+    """Enough to fill the processor's cache, but never so few that a row's piece is short."""
+    return max(256, 2**17 // n_samples)
 
 
 def uncensored(subj: Subject) -> Array:
@@ -68,22 +74,38 @@ def trends(n_samples: int, degree: int) -> Array:
 
 
 def remove_fit(run: int, columns: Array, kept: Array) -> Callable[[Array], Array]:
-    """Return the function that takes a least-squares fit to the `kept` rows out of time courses."""
-    norms = np.linalg.norm(columns[kept], axis=0)
-    columns = columns[:, norms > 0] / norms[norms > 0]
-    if not kept.any() or np.linalg.matrix_rank(columns[kept], rtol=1e-9) >= kept.sum():
+    """Return the function that takes a least-squares fit to the `kept` rows out of time courses.
+
+    The columns must span a constant.
+    """
+    fitted = columns[kept]
+    norms = np.sqrt(np.einsum("ij,ij->j", fitted, fitted))
+    norms[norms == 0] = np.inf
+    _, sizes, turn = np.linalg.svd(fitted / norms, full_matrices=False)
+    rank = np.count_nonzero(sizes > 1e-9 * sizes[:1])
+    if rank >= len(fitted):
         raise InputError(
-            f"Run {run} has {kept.sum()} usable samples; removing {len(norms)} trends or "
+            f"Run {run} has {len(fitted)} usable samples; removing {len(norms)} trends or "
             "confounds would leave nothing of them. Remove fewer."
         )
-    solver = np.linalg.pinv(columns * kept[:, None], rtol=1e-9)
+    # The basis is orthonormal over the kept rows, so its transpose solves the fit.
+    basis = columns @ (turn[:rank] / norms / sizes[:rank, None]).T
+    both = basis, basis.T * kept
+    by_type = {8: both, 4: tuple(matrix.astype(np.float32) for matrix in both)}
+    first = int(np.argmax(kept))
 
     def residual(values: Array) -> Array:
-        scale = np.einsum("ij,ij->j", values, values)
-        values -= columns @ (solver @ values)
+        own, solver = by_type[values.itemsize]
+        # Raw BOLD's offset would swamp a float32 product.
+        left: Array = values - values[first]
+        weights = solver @ left
+        left -= np.dot(own, weights)
         # Z-scoring would blow a flat voxel's rounding error up into a signal.
-        values[:, np.einsum("ij,ij->j", values, values) <= 1e-22 * scale] = 0
-        return values
+        error = np.abs(weights).max(axis=0) * (1e-6 if values.itemsize == 4 else 1e-11)
+        error += 1e-11 * np.abs(values[first])
+        if len(flat := np.flatnonzero(np.abs(left[first]) <= error)):
+            left[:, flat[np.abs(left[:, flat]).max(axis=0) <= error[flat]]] = 0
+        return left
 
     return residual
 
@@ -100,9 +122,7 @@ def detrend_runs(subj: Subject, degree: int = 1, *, pattern: str | None = None) 
         Which pattern, if there are several.
     """
     check_subject(subj)
-    degree = check_count("degree", degree)
-
-    kept = uncensored(subj)
+    degree, kept = check_count("degree", degree), uncensored(subj)
 
     def operation(run: int, samples: Array) -> Callable[[Array], Array]:
         return remove_fit(run, trends(len(samples), degree), kept[samples])
@@ -141,18 +161,27 @@ def zscore_runs(
                 "Choose another baseline."
             )
         rows = slice(None) if n == len(samples) else chosen[samples]
+        first, shares = int(np.argmax(chosen[samples])), chosen[samples] / n
 
         def standardise(values: Array) -> Array:
-            mean = values[rows].mean(axis=0)
-            values -= mean
-            centred = values[rows]
-            sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / (n - 1))
-            values *= np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-13 * np.abs(mean))
-            return values
+            centred: Array = values - values[first]
+            centred -= shares.astype(values.dtype) @ centred
+            sd = np.sqrt(_sums_of_squares(centred[rows]) / (n - 1))
+            varies = sd > 1e-13 * np.abs(values[first])
+            centred *= np.divide(1, sd, out=np.zeros_like(sd), where=varies).astype(values.dtype)
+            return centred
 
         return standardise
 
     return by_run(subj, pattern, record("zscore_runs", baseline=baseline), operation)
+
+
+def _sums_of_squares(values: Array) -> Array:
+    """Sum each column's squares: in float64 if they are many, or too great or small for float32."""
+    sums = np.einsum("ij,ij->j", values, values)
+    if len(values) > 4096 or not 1e-25 < sums.min() <= sums.max() < np.inf:
+        return np.asarray(np.einsum("ij,ij->j", values, values, dtype=np.float64))
+    return np.asarray(sums)
 
 
 def _baseline(subj: Subject, baseline: Any, regressors: str | None) -> Array:

@@ -78,7 +78,7 @@ class Prepare(Section):
         elif confounds and self.regress_confounds:
             subj = mvpa.regress_confounds(subj, degree=int(self.detrend), cutoff=self.cutoff)
         elif self.cutoff is not None:
-            subj = mvpa.highpass_runs(subj, self.cutoff)
+            subj = mvpa.highpass_runs(subj, self.cutoff, degree=int(self.detrend))
         elif self.detrend is not False:
             subj = mvpa.detrend_runs(subj, self.detrend)
         subj = mvpa.zscore_runs(subj) if self.zscore else subj

@@ -17,7 +17,7 @@ from mvpa.analysis.neighbourhoods import spheres
 from mvpa.io.bids import plan_bids
 from mvpa.io.load import Plan
 from mvpa.io.manifest import Encoder
-from mvpa.study.settings import Study, build_model
+from mvpa.study.settings import Analysis, Study, build_model
 from mvpa.subject.images import Grid, as_mask
 from mvpa.subject.objects import Array
 from mvpa.validation.problem import pose
@@ -95,7 +95,7 @@ class Work:
             settings = [
                 model,
                 study.models[model],
-                _code(pipeline, study.analysis.perfmet or ()),
+                _code(pipeline, study.analysis),
                 self._options(region),
             ]
             place = [regions.get(region), region is not None and study.analysis.controls]
@@ -189,9 +189,11 @@ def _code_digest(package: str) -> str:
     return digest.hexdigest()
 
 
-def _code(pipeline: mvpa.Pipeline, perfmets: Iterable[str]) -> list[str]:
+def _code(pipeline: mvpa.Pipeline, analysis: Analysis) -> list[str]:
     """Identify the code behind an analysis."""
     functions = [stage.train for stage in pipeline.stages]
-    functions += [mvpa.perfmet(name).score for name in perfmets]
+    functions += [mvpa.perfmet(name).score for name in analysis.perfmet or ()]
+    if analysis.scrambler is not None:
+        functions.append(mvpa.scrambler(analysis.scrambler).scramble)
     packages = {getattr(function, "__module__", "mvpa").split(".")[0] for function in functions}
     return [_code_digest(package) for package in sorted(packages | {"mvpa"})]

@@ -1,5 +1,7 @@
 """Find the runs and blocks of a design."""
 
+import itertools
+
 import numpy as np
 
 from mvpa.subject.objects import Array
@@ -18,7 +20,8 @@ def members(groups: Array) -> dict[int, Array]:
     """Map each value to the ascending positions that hold it."""
     order = np.argsort(groups, kind="stable")
     values, starts = np.unique(groups[order], return_index=True)
-    return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=True))
+    spans = itertools.pairwise([*starts.tolist(), len(order)])
+    return {value: order[a:b] for value, (a, b) in zip(values.tolist(), spans, strict=True)}
 
 
 def stretches(runs: Array, codes: Array, *others: Array) -> Array:

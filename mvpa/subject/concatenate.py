@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from mvpa.runtime.workers import each
 from mvpa.subject.blocks import combine
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, listed, repair
@@ -82,20 +83,30 @@ def _join_patterns(parts: Sequence[Pattern], created: Created, repairs: list[str
             f"The patterns have {listed(map(len, ids))} features, and not all have a mask to "
             "match them by. Give each the same features, or a mask."
         )
-    shared = reduce(np.intersect1d, ids)
+    alike = all(np.array_equal(own, ids[0]) for own in ids)
+    shared = ids[0] if alike else reduce(np.intersect1d, ids)
     if not len(shared):
         raise InputError("The subjects' patterns have no voxel in common.")
-    if lost := len(reduce(np.union1d, ids)) - len(shared):
+    if not alike and (lost := len(reduce(np.union1d, ids)) - len(shared)):
         repairs.append(repair(f"Dropped {lost} features that not every subject has."))
     edges = np.cumsum([0, *(len(part.data) for part in parts)])
     data = allocate((edges[-1], len(shared)), np.result_type(*(part.data for part in parts)))
-    for part, own, start in zip(parts, ids, edges, strict=False):
-        take_columns(part.data, columns_of(own, shared), data[start : start + len(part.data)])
+
+    def fill(number: int) -> None:
+        rows = data[edges[number] : edges[number + 1]]
+        if alike:
+            rows[:] = parts[number].data
+        else:
+            take_columns(parts[number].data, columns_of(ids[number], shared), rows)
+
+    each(fill, range(len(parts)), data.size // 16)
+    # One sample is enough to find the mask and columns of what is left.
+    place = replace(parts[0], data=parts[0].data[:1])
     seen = np.concatenate(
         [np.zeros(len(p.data), bool) if p.seen is None else p.seen for p in parts]
     )
     return replace(
-        parts[0].narrowed(columns_of(ids[0], shared)),
+        place if alike else place.narrowed(columns_of(ids[0], shared)),
         data=sealed(data),
         seen=seen if seen.any() else None,
         created=created,

@@ -119,3 +119,35 @@ def test_the_timing_check_tells_true_onsets_from_shifted_ones(tmp_path, haxby):
     subj = mvpa.load_subject(study.images, mask=study.region, events=study.events, shift=5)
     assert 3 < mvpa.event_locked(subj).rise < 6.5
     assert mvpa.event_locked(replace(haxby, tr=2.5)).rise < 1.5
+
+
+def loaded(table, **options):
+    mask = mvpa.Mask(np.ones((1, 2, 3)), np.eye(4))
+    return mvpa.load_subject(mask.to_nifti(X), events=table, shift=0, tr=TR, **options)
+
+
+def test_rest_is_the_baseline_of_betas_under_any_name():
+    gaps = pd.DataFrame({"onset": TABLE.onset + 1.5, "duration": 4.0, "trial_type": "fixation"})
+    listed = loaded(pd.concat([TABLE, gaps]), rest="fixation", overlap="earliest")
+    np.testing.assert_allclose(
+        values(mvpa.trial_betas(listed)), values(mvpa.trial_betas(loaded(TABLE)))
+    )
+
+
+def test_betas_keep_negative_values_of_a_column_and_the_names_of_items():
+    betas = mvpa.trial_betas(loaded(TABLE.assign(side=[-1, 1] * 15)))
+    assert betas.selectors["side"].names == ("-1", "1")
+    labels, items = np.repeat(["a", "b"] * 3, 20), np.repeat(list("uvwxyz"), 20)
+    subj = mvpa.Subject.from_arrays(X, labels=labels, items=items, tr=TR)
+    assert mvpa.trial_betas(subj).selectors["items"].names == tuple("uvwxyz")
+
+
+@pytest.mark.parametrize("unit", [1e-26, 1, 1e24])
+def test_float32_is_prepared_as_well_as_float64_at_any_scale(unit):
+    single = (unit * np.c_[X, 1000 + np.arange(VOLUMES) ** 2 / 50]).astype(np.float32)
+    ours, exact = (
+        values(mvpa.zscore_runs(mvpa.regress_confounds(subject(pattern=p), cutoff=64)))
+        for p in (single, single.astype(float))
+    )
+    np.testing.assert_allclose(ours[:, :-1], exact[:, :-1], atol=1e-5)
+    np.testing.assert_allclose(ours[:, -1], exact[:, -1], atol=1e-3)

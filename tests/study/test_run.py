@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import mvpa
+from mvpa.study.settings import Prepare
 
 
 @pytest.fixture
@@ -142,3 +143,10 @@ def test_decode_and_searchlight_are_the_python_functions(command, bids, tmp_path
     written = nibabel.load(tmp_path / "mvpa-searchlight/p_corrected.nii.gz").get_fdata()
     expected = mvpa.searchlight(subj, radius=4.5, permutations=20)
     np.testing.assert_array_equal(written, expected.to_nifti("p_corrected").get_fdata())
+
+
+def test_the_trend_is_removed_beside_the_cosines_without_confounds_too():
+    data = np.random.default_rng(0).standard_normal((60, 3))
+    subj = mvpa.Subject.from_arrays(data, tr=2.0)
+    prepared = Prepare(detrend=2, cutoff=100, zscore=False).apply(subj).patterns["pattern"].data
+    np.testing.assert_allclose(np.linspace(-1, 1, 60) ** [[1], [2]] @ prepared, 0, atol=1e-9)

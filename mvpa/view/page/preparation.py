@@ -56,6 +56,11 @@ def _trend(degree: int) -> str:
     return names[degree] if degree < len(names) else f"a polynomial of degree {degree}"
 
 
+def _filtered(given: Arguments) -> str:
+    trend = f", with {_trend(given['degree'])} removed in the same fit" if "degree" in given else ""
+    return f"Each run was high-pass filtered at {given['cutoff']:g} s{trend}."
+
+
 def _confounds(given: Arguments) -> str:
     parts = ["Confounds", _trend(given.get("degree", 0))]
     if given.get("cutoff"):
@@ -92,7 +97,7 @@ _SENTENCES: dict[str, Callable[[Arguments], str]] = {
     "detrend_runs": lambda a: (
         f"Within each run, {_trend(a['degree'])} was removed from each voxel."
     ),
-    "highpass_runs": lambda a: f"Each run was high-pass filtered at {a['cutoff']:g} s.",
+    "highpass_runs": _filtered,
     "regress_confounds": _confounds,
     "zscore_runs": _zscored,
     "smooth": lambda a: f"Images were smoothed within the mask (Gaussian, {a['fwhm']} mm FWHM).",

@@ -221,6 +221,6 @@ def timing(locked: EventLocked, name: str = "mean", *, ax: Axes | None = None) -
     else:
         entries += canvas.reference(ax, 1)
     canvas.legend(ax, entries)
-    y = "Response (SD of the signal)" if name == "mean" else "Distinctness of conditions (mean F)"
+    y = "Response (SD of the signal)" if name == "mean" else "Distinctness of conditions (pooled F)"
     canvas.label(ax, "Time from the onset (s)", y)
     return ax
