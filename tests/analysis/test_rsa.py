@@ -277,3 +277,16 @@ def test_items_need_no_choice_among_feature_spaces():
 def test_a_mask_of_probabilities_is_refused():
     with pytest.raises(mvpa.InputError, match="bool for each feature"):
         rsa.rdm(study()[0], mask=np.linspace(0.1, 1, 12))
+
+
+def test_many_runs_are_weighted_by_the_noise_of_other_hands():
+    _, pattern, labels, runs = study(k=3, runs=14, signal=0.4)
+    cells = pattern[np.lexsort([labels, runs])].reshape(14, 3, -1)
+    cells = cells - cells.mean(axis=1, keepdims=True)
+    terms = []
+    for r, s in itertools.permutations(range(14), 2):
+        rest = cells[~np.isin(np.arange(14) % 6, [r % 6, s % 6])]
+        variances = ((rest - rest.mean(axis=0)) ** 2).sum(axis=(0, 1)) / (2 * (len(rest) - 1))
+        terms.append(np.mean((cells[r, 0] - cells[r, 1]) * (cells[s, 0] - cells[s, 1]) / variances))
+    subj = mvpa.Subject.from_arrays(pattern, labels=labels, runs=runs)
+    assert rsa.rdm(subj, noise="diagonal").vector[0] == pytest.approx(np.mean(terms))

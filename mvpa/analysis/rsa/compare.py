@@ -98,9 +98,10 @@ def compare(
     seed : int
     """
     rdm, named = as_rdm(rdm), _named(models)
-    measured = ~np.isnan(rdm.vector)
+    vector = rdm.vector
+    measured = ~np.isnan(vector)
     orders = Orders(measured, rdm.strata, permutations, seed)
-    row = rdm.vector[None, measured]
+    row = vector[measured][None]
     tests = [
         Likeness(
             as_rdm(model).select(rdm.conditions).vector,
@@ -113,7 +114,12 @@ def compare(
         for name, model in named.items()
     ]
     parts = slices(len(orders), 2**19 // row.size)
-    scores = np.hstack([np.vstack([test.under(part)(row) for part in parts]) for test in tests])
+
+    def scored(test: Likeness) -> Array:
+        ready = test.prepared(row)
+        return np.vstack([test.under(part)(ready) for part in parts])
+
+    scores = np.hstack(list(map(scored, tests)))
     if np.isnan(scores[0]).any():
         raise InputError("The RDM's distances are all the same, so they correlate with nothing.")
     fields: dict[str, Any] = {}

@@ -10,6 +10,9 @@ import numpy as np
 
 from mvpa.subject.objects import Array
 
+#: Runs are dealt into this many hands, each pair of which needs its own estimate of the noise.
+_HANDS = 6
+
 
 def _products(left: Array, right: Array) -> Array:
     """Sum conditions × conditions products over all axes between the first and the last."""
@@ -63,26 +66,42 @@ def crossed_distances(
     """Return the mean over two runs r ≠ s of (a_r − b_r)ᵀ Σ⁻¹ (a_s − b_s), for conditions a, b.
 
     Only runs that hold both conditions count. Σ comes from `residuals`, sets × voxels × samples,
-    whose mean square is the variance. Without them it comes from the runs other than r and s:
-    noise that is both in Σ and in the product would make distances positive by itself.
+    whose mean square is the variance. Without them it comes from the runs outside the hands of r
+    and s: noise that is both in Σ and in the product would make distances positive by itself.
     """
-    n_runs = len(present)
     weighted = patterns
     if noise is not None and residuals is not None:
         weighted, noise = _weighted(patterns, residuals, noise), None
-    if noise is None and present.all():
-        return _squared(_across_runs(patterns, weighted)) / (n_runs * (n_runs - 1))
+    hands = np.arange(len(present)) % (1 if noise is None else _HANDS)
+    # Runs of one hand that hold the same conditions can be added up before they are multiplied.
+    alike: dict[tuple[int, bytes], list[int]] = {}
+    for run, (hand, there) in enumerate(zip(hands.tolist(), present, strict=True)):
+        alike.setdefault((hand, there.tobytes()), []).append(run)
     both = _pairs(present[:, :, None] & present[:, None])
     total = np.zeros((len(patterns), both.shape[1]))
-    for first, second in itertools.combinations(range(n_runs), 2):
-        other = weighted[:, :, second]
+    for first, second in itertools.combinations_with_replacement(alike.values(), 2):
+        if first is second and len(first) == 1:
+            continue
+        left, right = _of_runs(patterns, first), _of_runs(weighted, second)
+        if first is not second:
+            left, right = left.sum(axis=2), right.sum(axis=2)
         if noise is not None:
-            rest = np.delete(np.arange(n_runs), [first, second])
-            other = _weighted(other, _about_conditions(patterns[:, :, rest], present[rest]), noise)
-        products = _products(patterns[:, :, first], other)
-        total += _squared(products + products.swapaxes(1, 2)) * (both[first] & both[second])
+            rest = (hands != hands[first[0]]) & (hands != hands[second[0]])
+            right = _weighted(right, _about_conditions(patterns[:, :, rest], present[rest]), noise)
+        if first is second:
+            products = _across_runs(left, right)
+        else:
+            products = _products(left, right)
+            products = products + products.swapaxes(1, 2)
+        shared = both[first[0]] & both[second[0]]
+        total += _squared(products) if shared.all() else _squared(products) * shared
     counts = both.sum(axis=0)
-    return np.asarray(total / np.where(counts > 1, counts * (counts - 1), np.nan))
+    total /= np.where(counts > 1, counts * (counts - 1), np.nan)
+    return total
+
+
+def _of_runs(patterns: Array, runs: list[int]) -> Array:
+    return patterns if len(runs) == patterns.shape[2] else patterns.take(runs, axis=2)
 
 
 def _about_conditions(patterns: Array, present: Array) -> Array:
@@ -106,7 +125,8 @@ def _weighted(patterns: Array, residuals: Array, noise: str) -> Array:
         error = (np.einsum("svn,svn->sn", units, units) ** 2).sum(axis=1) - power / n
         distance = (power - (variances > 0).sum(axis=(1, 2))).clip(min=1e-12)
         shrinkage = (error / distance).clip(1e-6, 1)[:, None, None]
-        system = (1 - shrinkage) * gram + shrinkage * np.eye(gram.shape[1])
+        system = np.multiply(gram, 1 - shrinkage, out=gram)
+        np.einsum("sii->si", system)[:] += shrinkage[:, 0]
         if wide:
             explained = units @ np.linalg.solve(system, units.swapaxes(1, 2) @ scaled)
             scaled = (scaled - (1 - shrinkage) * explained) / shrinkage

@@ -11,6 +11,7 @@ from mvpa.analysis.arguments import as_seen_through
 from mvpa.analysis.rsa import distances
 from mvpa.analysis.rsa.matrix import RDM
 from mvpa.runtime.workers import slices
+from mvpa.subject.blocks import members
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, PeekingError, check_option, listed, warn
 from mvpa.subject.objects import Array, Mask
@@ -70,7 +71,7 @@ class Estimator:
         shared, counts = there.T @ there, there.sum(axis=0)
         angular = self.metric in ("correlation", "cosine")
         known = np.outer(counts, counts) > shared if angular else shared > 1
-        return np.asarray((known | (len(there) == 1))[np.triu_indices(len(counts), 1)])
+        return np.asarray((known | (len(there) == 1))[~np.tri(len(counts), dtype=bool)])
 
     def noise_covariance(self) -> Array | None:
         """Return how the conditions' noise covaries within runs, from up to 4,096 voxels."""
@@ -194,7 +195,9 @@ def estimator(subj: Subject, options: Options) -> Estimator:
             "subject has one run. Give runs=; or, if the samples are independent, "
             'across_runs=False with metric="correlation", "cosine" or "euclidean".'
         )
-    strata = connected_components(sparse.csr_array(counts.T @ counts), directed=False)[1]
+    strata = np.zeros(len(conditions), np.int32)
+    if not counts.all(axis=1).any():
+        strata = connected_components(sparse.csr_array(counts.T @ counts), directed=False)[1]
     notes = _cautions(subj, design.only(used), codes, across_runs)
     if not across_runs:
         runs, counts = np.zeros_like(runs), counts.sum(axis=0, keepdims=True)
@@ -247,8 +250,8 @@ def _conditions(
 
 
 def _cautions(subj: Subject, design: Design, codes: Array, across_runs: bool) -> list[str]:
-    each = [codes[design.runs == run] for run in np.unique(design.runs)]
-    orders = [tuple(run[np.flatnonzero(np.diff(run, prepend=-1))]) for run in each]
+    each = [codes[own] for own in members(design.runs).values()]
+    orders = [tuple(run[np.append(True, run[1:] != run[:-1])].tolist()) for run in each]
     if not across_runs and max(map(len, orders)) > 1:
         biased = "Distances within runs are biased: conditions that were close in time share noise"
         return [warn(f"{biased}, and look alike.")]
@@ -272,7 +275,7 @@ def _averaged(
     averager = sparse.csr_array((weights, (cells, np.arange(n))), shape=(counts.size, n))
     means = np.zeros((n_voxels + 1, counts.size))
     residuals = np.zeros((n_voxels + 1, n)) if with_residuals else None
-    for part in slices(n_voxels, 2**17 // n):
+    for part in slices(n_voxels, max(2**17 // n, 64)):
         block = data[used, part].astype(np.float64)
         means[part] = (averaged := averager @ block).T
         if residuals is not None:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import squareform
@@ -28,16 +29,18 @@ def standardised(rows: Array, method: str) -> Array:
 
 
 def _ranks(rows: Array) -> Array:
-    """Return centred ranks. Only rows with ties need SciPy's slower averaging of them."""
+    """Return centred ranks, of which ties share the mean."""
     n = rows.shape[1]
     order = rows.argsort(axis=1) + n * np.arange(len(rows))[:, None]
+    ordered, places = rows.take(order), np.arange(n) - (n - 1) / 2
+    new = np.ones(rows.shape, dtype=bool)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=new[:, 1:])
+    if not new.all():
+        starts = np.flatnonzero(new)
+        lengths = np.diff(starts, append=new.size)
+        places = np.repeat(starts % n + (lengths - n) / 2, lengths).reshape(rows.shape)
     ranks = np.empty(rows.shape)
-    ranks.ravel()[order] = np.arange(n) - (n - 1) / 2
-    ordered = rows.take(order)
-    if (tied := (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).any():
-        from scipy.stats import rankdata
-
-        ranks[tied] = rankdata(rows[tied], axis=1) - (n + 1) / 2
+    ranks.ravel()[order] = places
     return ranks
 
 
@@ -55,7 +58,7 @@ class Orders:
 
     def __init__(self, measured: Array, strata: Array | None, permutations: int, seed: int) -> None:
         permutations, seed = check_count("permutations", permutations), check_count("seed", seed)
-        lost = squareform(~measured)
+        self.measured, lost = measured, squareform(~measured)
         n = len(lost)
         # Two conditions may swap if they lack the same pairs, with or without their own.
         apart, together = fingerprints(lost), fingerprints(lost | np.eye(n, dtype=bool))
@@ -76,9 +79,6 @@ class Orders:
         self.description = "the conditions changed places" + (
             f" within {len(sets)} sets that were measured alike" if len(sets) > 1 else ""
         )
-        self.measured = measured
-        self._ends = [ends[measured] for ends in np.triu_indices(n, 1)]
-        self._positions = squareform(np.cumsum(measured) - 1).astype(np.int32).ravel()
 
     def __len__(self) -> int:
         return len(self.orders)
@@ -88,11 +88,19 @@ class Orders:
         numbers = np.unique(np.linspace(0, len(self) - 1, count + 1).astype(int))
         return np.asarray(self.orders[numbers])
 
-    def moves(self, numbers: slice) -> Array:
-        """Return, for some orders, the measured pair that takes the place of each."""
-        orders, (first, second) = self.orders[numbers].astype(np.int32), self._ends
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """The two conditions of each measured pair, and the pair of each two conditions."""
+        first, second = (ends[self.measured] for ends in np.triu_indices(self.orders.shape[1], 1))
+        return first, second, squareform(np.cumsum(self.measured, dtype=np.int32) - 1).ravel()
+
+    def moved(self, values: Array, numbers: slice) -> Array:
+        """Return the values of the measured pairs under some orders."""
+        if len(self) == 1:
+            return values[None]
+        orders, (first, second, positions) = self.orders[numbers].astype(np.int32), self._pairs
         places = (orders * orders.shape[1]).take(first, axis=1) + orders.take(second, axis=1)
-        return np.asarray(self._positions.take(places))
+        return np.asarray(values.take(positions.take(places)))
 
 
 class Likeness:
@@ -144,9 +152,13 @@ class Likeness:
         usual = np.mean(variances[1:])
         return float(np.sqrt(variances[0] / usual)) if variances[0] > usual > 0 else 1.0
 
+    def prepared(self, rows: Array) -> Array:
+        """Do the work on RDMs × measured pairs that is the same for all orders."""
+        return rows if np.isnan(self.model).any() else standardised(rows, self.method)
+
     def under(self, numbers: slice) -> Callable[[Array], Array]:
-        """Return the function from RDMs × measured pairs to scores, orders × RDMs."""
-        models, method = self.model.take(self.orders.moves(numbers)), self.method
+        """Return the function from `prepared` RDMs to scores, orders × RDMs."""
+        models, method = self.orders.moved(self.model, numbers), self.method
         lost = np.isnan(self.model)
         same = (
             (models == self.model) | (np.isnan(models) & lost)
@@ -160,7 +172,7 @@ class Likeness:
                 each = zip(models, ~np.isnan(models), strict=True)
                 scores = np.array([standardised(rows[:, at], method) @ m[at] for m, at in each])
             else:
-                scores = models @ standardised(rows, method).T
+                scores = models @ rows.T
             if self.widening > 1:
                 scores[int(numbers.start == 0) :] *= self.widening
             # Orders that give the same score must tie, even at 0.

@@ -91,6 +91,8 @@ class RDM:
     def select(self, conditions: Sequence[Any]) -> "RDM":
         """Return the RDM of some conditions, in the order given."""
         names = tuple(map(str, conditions))
+        if names == self.conditions:
+            return self
         places = {name: place for place, name in enumerate(self.conditions)}
         if missing := [name for name in names if name not in places]:
             raise InputError(
@@ -204,7 +206,12 @@ def from_features(
             f"The {metric} distance is undefined for {listed(np.array(names)[broken].tolist(), 10)}"
             ', whose features are not finite or do not vary. One feature needs metric="euclidean".'
         )
-    distances = pdist(values, metric)
+    if metric == "euclidean":
+        distances = pdist(values)
+    else:
+        units = values - values.mean(axis=1, keepdims=True) * (metric == "correlation")
+        units /= np.linalg.norm(units, axis=1, keepdims=True)
+        distances = 1 - squareform(units @ units.T, checks=False).clip(-1, 1)
     # Distances that differ only by rounding must tie when they are ranked.
     digits = 12 - int(np.ceil(np.log10(distances.max(initial=0) or 1)))
     created = record("rsa.from_features", features=values, metric=metric)

@@ -156,7 +156,8 @@ def _sweeper(
 
         def run(part: slice) -> tuple[slice, Array]:
             rows = ready.finish(sums(part), sizes[part])
-            return part, score(rows if measured.all() else rows.compress(measured, axis=1))
+            rows = rows if measured.all() else rows.compress(measured, axis=1)
+            return part, score(test.prepared(rows))
 
         # Slow spheres come in small tasks, so that Ctrl-C is prompt.
         most = 2048 if shares is not None else 256 if ready.noise is None else 8
