@@ -87,6 +87,7 @@ class Scrambles:
         scrambler: object,
         has_blocks: bool,
         seed: int,
+        pattern: tuple[Array, Array] | None = None,
     ) -> None:
         self.regressors, self.codes, self.seed = regressors, design.codes, seed
         rest = np.zeros(len(regressors), bool) if self.codes is None else self.codes < 0
