@@ -265,3 +265,22 @@ def test_bad_input_is_explained(change, settings, message):
     counts[0, 0] = change
     with pytest.raises(mvpa.InputError, match=message):
         fit(design, counts, **settings)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_wide_design_gives_what_its_full_precision_matrix_does(family, repeated):
+    design, responses = simulate(family, n=45, p=70)
+    design = design[np.arange(45) % 20] if repeated else design
+    ours, full = (
+        fit(design, responses, family=family, prior=prior, strength=[3.0, 40.0]).scratchpad
+        for prior in ("ridge", np.eye(70))
+    )
+    for key in ("weights", "intercept", "errors", "intercept_errors"):
+        np.testing.assert_allclose(ours[key], full[key], rtol=1e-5, atol=1e-6)
+
+
+def test_a_wide_design_that_never_varies_predicts_the_mean():
+    responses = simulate(n=12)[1]
+    scratchpad = mvpa.model("glm").train(np.ones((12, 20)), responses)
+    np.testing.assert_allclose(np.exp(scratchpad["intercept"]), responses.mean(axis=0))

@@ -38,11 +38,13 @@ class Descent:
         """Return the weights and whether they are running off to infinity; None on failure."""
         factor, before = Factor(self.hessian + precision), np.inf
         tolerance = _PRECISE if self.design.precise else _COARSE
+        # The more columns, the more steps a new Hessian must save.
+        slow = min(max(0.1, len(precision) / 1000), 0.5)
         for _ in range(max_iter):
             pull = precision @ self.weights
             gradient = self.gradient + pull
             step = self._step(factor, precision, gradient) if factor.exists else None
-            if step is None or (not self.fresh and -gradient @ step > 0.1 * before):
+            if step is None or (not self.fresh and -gradient @ step > slow * before):
                 factor = self._refresh(precision)
                 if not factor.exists or self._lost_in_rounding(factor):
                     return None
@@ -123,7 +125,7 @@ class Descent:
         hessian = self.design.weighted_scatter(self.family.variance(mean), precise=True) + precision
         factor = Factor(hessian)
         factor = factor if factor.exists else Factor(_stiffened(hessian))
-        return self.design.errors(factor.solve(np.eye(len(hessian))))
+        return self.design.errors(factor.inverse(), precision)
 
 
 def _stiffened(matrix: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mvpa import Array, Samples
+from mvpa_plugins.models.span import Span
 
 #: Designs with fewer values than this gain nothing from float32.
 _SMALL = 2**18
@@ -23,7 +24,7 @@ class Factor:
     def __init__(self, matrix: Array) -> None:
         self.scale = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1.0))
         self.scaled = matrix / np.outer(self.scale, self.scale)
-        self.factor, failure = lapack.dpotrf(self.scaled)
+        self.factor, failure = lapack.dpotrf(self.scaled.T)
         self.exists = not failure
 
     def reciprocal_condition(self) -> float:
@@ -35,6 +36,11 @@ class Factor:
         """Return the matrix's inverse times a vector or matrix."""
         solution = lapack.dpotrs(self.factor, (right.T / self.scale).T)[0]
         return np.asarray((solution.T / self.scale).T)
+
+    def inverse(self) -> Array:
+        """Return the matrix's inverse."""
+        half = lapack.dpotri(self.factor)[0]
+        return np.asarray((half + np.triu(half, 1).T) / np.outer(self.scale, self.scale))
 
 
 class Design:
@@ -136,6 +142,42 @@ class Design:
         pins[-1] = 0
         return precision + pins @ pins.T, np.linalg.norm(moved, axis=1) > 1e-4
 
-    def errors(self, covariance: Array) -> Array:
+    def errors(self, covariance: Array, precision: Array) -> Array:
         """Return the standard deviations of the `uncentred` weights."""
         return np.asarray(np.sqrt(np.abs(np.diag(self.uncentred(self.uncentred(covariance).T)))))
+
+
+class WideDesign(Design):
+    """More columns than bins, under a ridge prior, which keeps the weights in the bins' span.
+
+    `values` and precisions are in the coordinates of that span.
+    """
+
+    def __init__(self, inputs: Samples, precise: bool) -> None:
+        rows = np.asarray(inputs, dtype=np.float64).reshape(inputs.shape)
+        self.span, self.mean = Span(Samples.of(rows)), rows.mean(axis=0)
+        # A column of zeros gives a design that never varies a coordinate too.
+        super().__init__(Samples.of(np.pad(self.span.coordinates, ((0, 0), (0, 1)))), precise)
+
+    def uncentred(self, weights: Array) -> Array:
+        """Turn weights on `values` (first axis) into weights on the inputs and an intercept."""
+        inner = super().uncentred(weights).reshape(len(weights), -1)
+        outer = np.asarray(self.span.weights(inner[:-2]))
+        return np.vstack([outer, inner[-1] - self.mean @ outer]).reshape(-1, *weights.shape[1:])
+
+    def pinned(self, precision: Array, variance: float) -> tuple[Array, Array]:
+        """Return the precision as it is, since a ridge prior determines every weight."""
+        return precision, np.zeros(len(self.mean) + 1, dtype=bool)
+
+    @cached_property
+    def _axes(self) -> Array:
+        return self.uncentred(np.eye(len(self.scatter)))
+
+    def errors(self, covariance: Array, precision: Array) -> Array:
+        """Return the standard deviations; outside the span, the posterior is the prior."""
+        axes = self._axes
+        inside = axes[:-1, :-1]
+        outside = 1 - np.einsum("ij,ij->i", inside, inside)
+        outside = np.append(outside, self.mean @ self.mean - np.sum((self.mean @ inside) ** 2))
+        variances = np.einsum("ij,ij->i", axes @ covariance, axes) + outside / precision[0, 0]
+        return np.asarray(np.sqrt(np.abs(variances)))

@@ -7,7 +7,7 @@ import numpy as np
 import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models._glm_descent import Descent
-from mvpa_plugins.models._glm_design import Design, Factor
+from mvpa_plugins.models._glm_design import Design, Factor, WideDesign
 from mvpa_plugins.models.glm_families import Family
 from mvpa_plugins.models.glm_priors import Priors
 
@@ -33,8 +33,13 @@ def solve(
     mvpa.check_count("max_iter", max_iter, 1)
     family.check(responses)
     # Millions of spikes make standard errors as small as float32's rounding.
-    design = Design(inputs, family.name == "gaussian" or responses.sum(axis=0).max() > 1e6)
+    precise = family.name == "gaussian" or responses.sum(axis=0).max() > 1e6
     shape = (len(strengths), priors.size + 1, responses.shape[1])
+    if priors.is_ridge and strengths.min() > 0 and priors.size > len(inputs):
+        design: Design = WideDesign(inputs, precise)
+        priors = Priors(design.inputs.shape[1:], responses.shape[1], None, "ridge", {})
+    else:
+        design = Design(inputs, precise)
     work = _Work(np.zeros(shape), np.full(shape[1:], np.inf) if with_errors else None)
     if family.name == "gaussian":
         _least_squares(work, design, responses.astype(np.float64), priors, strengths)
@@ -80,7 +85,7 @@ def _walk(
 ) -> None:
     design, responses, family = descent.design, descent.responses, descent.family
     if responses.max() == family.lowest or responses.min() == family.highest:
-        work.weights[:, :, cell] = descent.weights
+        work.weights[:, -1, cell] = descent.weights[-1]
         work.silent.add(cell)
         return
     solved: dict[float, Array] = {}
@@ -124,9 +129,9 @@ def _least_squares(
             work.undetermined.update(np.flatnonzero(free).tolist())
             if work.errors is None or row:
                 continue
-            inverse = factor.solve(np.eye(len(precision)))
+            inverse = factor.inverse()
             spare = len(responses) - np.sum(inverse * design.scatter)
             if spare > 1e-6:
                 noise = np.sum((responses[:, cells] - design.forward(weights)) ** 2, axis=0) / spare
-                errors = np.outer(design.errors(inverse), np.sqrt(noise))
+                errors = np.outer(design.errors(inverse, precision), np.sqrt(noise))
                 work.errors[:, cells] = np.where(free[:, None], np.inf, errors)

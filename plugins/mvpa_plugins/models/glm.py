@@ -94,7 +94,9 @@ def strengths(
     kind.check(responses)
     inputs = np.asarray(inputs)
     priors = Priors(inputs.shape[1:], responses.shape[1], groups, prior, by_group)
-    precision = np.diag(priors.precision(0, 1.0) - priors.precision(0, 0.0))[:-1]
+    precision = np.ones(priors.size)
+    if not priors.is_ridge:
+        precision = np.diag(priors.precision(0, 1.0) - priors.precision(0, 0.0))[:-1]
     if not precision.any():
         return [0.0]
     spread = inputs.reshape(len(inputs), -1).var(axis=0, dtype=np.float64)[precision > 0]

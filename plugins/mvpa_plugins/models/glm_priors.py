@@ -37,6 +37,8 @@ class Priors:
         by_group: Mapping[str, Any],
     ) -> None:
         self.shapes = _shapes(groups, shape)
+        #: Whether the precision is the strength times the identity, which needs no blocks.
+        self.is_ridge = isinstance(prior, str) and prior == "ridge" and not by_group
         ends = np.cumsum([0, *map(prod, self.shapes.values())])
         self.starts, self.size = dict(zip(self.shapes, ends, strict=False)), int(ends[-1])
         coupling = self.shapes.get("coupling", ())
@@ -58,8 +60,10 @@ class Priors:
             matrix = _matrix(by_group.get(f"{name}_prior", prior), shape, name)
             return Block(matrix, None if strength is None else float(as_strengths(strength, 1)[0]))
 
-        # One matrix for all the columns may tie groups together.
-        if np.shape(prior) == (self.size, self.size) and not by_group:
+        if self.is_ridge:
+            self.blocks = []
+        elif np.shape(prior) == (self.size, self.size) and not by_group:
+            # One matrix for all the columns may tie groups together.
             self.blocks = [(0, block("weights", (self.size,)))]
         else:
             self.blocks = [(self.starts[name], block(name, s)) for name, s in self.shapes.items()]
@@ -67,7 +71,7 @@ class Priors:
 
     def precision(self, cell: int, strength: float) -> Array:
         """Return one cell's precision matrix. The last row and column are the intercept's."""
-        precision = np.zeros((self.size + 1, self.size + 1))
+        precision = np.diag(np.append(np.full(self.size, strength * self.is_ridge), 0.0))
         for start, block in self.blocks:
             place = slice(start, start + len(block.matrix))
             precision[place, place] = block.at(strength)
