@@ -84,6 +84,9 @@ class Batch:
     shared : dict
         Room for whatever the model derives from the splits and targets alone. Batches with the
         same scrambles may get the same one, in several threads.
+    n_spheres : int or None
+        How many spheres the whole searchlight has. A model may leave a small job to the plain loop
+        rather than compile for it.
     """
 
     inputs: Array
@@ -95,6 +98,7 @@ class Batch:
     n_outputs: int
     guesses_suffice: bool = False
     shared: dict[Any, Any] = field(default_factory=dict)
+    n_spheres: int | None = None
 
     @property
     def targets(self) -> Array:
