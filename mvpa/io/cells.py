@@ -1,11 +1,13 @@
 """Cut a text file or a workbook into rows of cells."""
 
 import csv
+import itertools
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from mvpa.io.numerals import is_number
@@ -33,9 +35,15 @@ class Cells:
     comments: str = ""
 
 
+@lru_cache(maxsize=2**15, typed=True)
 def key(name: object) -> str:
-    """Return a column's name as it is compared: "Trial Type" is trial_type."""
+    """Return a column's name as it is compared: "Trial Type" equals trial_type."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def selector_name(heading: str) -> str:
+    """Return the name that a column gets in a subject: "Response Key" is response_key."""
+    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
 
 
 def tidy(value: object) -> str:
@@ -45,7 +53,8 @@ def tidy(value: object) -> str:
 
 def count_known(row: Iterable[str], known: Collection[str]) -> int:
     """Count the cells of a row that name a known column."""
-    return len({key(cell) for cell in row if known and not is_number(cell)}.intersection(known))
+    words = itertools.filterfalse(is_number, row)
+    return len(set(map(key, words)).intersection(known)) if known else 0
 
 
 def usual(counts: Iterable[int]) -> int:
@@ -55,19 +64,26 @@ def usual(counts: Iterable[int]) -> int:
 
 def read_text(path: Path) -> str:
     """Return the text of a file in UTF-8, UTF-16 or Windows' encoding."""
-    import charset_normalizer
-
     _check_size(path, existing(path).stat().st_size)
     try:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be opened ({error.strerror}).") from None
+    text = raw.decode() if raw.isascii() else _decoded(raw)
+    if "\0" in text:
+        raise InputError(f"{path.name} is not a table of text. Save it as CSV in UTF-8, or .xlsx.")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").rstrip("\x1a")
+
+
+def _decoded(raw: bytes) -> str:
+    import charset_normalizer
+
     encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
     readings = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=100)
-    text = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path.name} is not a table of text. Save it as CSV in UTF-8, or .xlsx.")
-    return re.sub(r"\r\n?", "\n", str(text)).lstrip("\ufeff").rstrip("\x1a")
+    # What has no reading is as good as binary.
+    return str(min(readings, key=lambda reading: encodings.index(reading.encoding), default="\0"))
 
 
 def _check_size(path: Path, n_bytes: int) -> None:
@@ -80,9 +96,19 @@ def _check_size(path: Path, n_bytes: int) -> None:
 
 def read_cells(path: Path, known: Collection[str]) -> Cells:
     """Read a file. `known` holds the keys of the columns that a header may name."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if is_workbook(path):
         return _workbook(path, known)
-    lines, comments, begun = read_text(path).split("\n"), [], False
+    return split_cells(path.name, read_text(path), known)
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether this is Excel's file."""
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def split_cells(name: str, text: str, known: Collection[str]) -> Cells:
+    """Cut the text of the file of this name into cells."""
+    lines, comments, begun = text.split("\n"), [], False
     for number, line in enumerate(lines):
         if not begun and re.fullmatch(r'"?sep=."?\s*', line):
             lines[number] = ""
@@ -116,8 +142,7 @@ def read_cells(path: Path, known: Collection[str]) -> Cells:
             start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{path.name}, row {start}: a quotation mark is not closed ({error}). Close or "
-            "remove it."
+            f"{name}, row {start}: a quotation mark is not closed ({error}). Close or remove it."
         ) from None
     return _trimmed(rows, separator, "\n".join(comments))
 
@@ -138,8 +163,11 @@ def _separator(top: list[str], known: Collection[str]) -> str:
     """Return a mark; or one space for any white space, or two for columns that are aligned."""
     if not top:
         return " "
-    named = {m: max(count_known(line.split(m), known) for line in top) for m in "\t;|,"}
-    bare = [re.sub(r'"[^"]*"', "x", line) for line in top]
+    named = {
+        m: max((count_known(line.split(m), known) for line in top if m in line), default=0)
+        for m in "\t;|,"
+    }
+    bare = [re.sub(r'"[^"]*"', "x", line) if '"' in line else line for line in top]
     # Titles come first, so the later lines say more.
     body = bare[len(bare) // 2 :]
     common = [mark for mark in named if 2 * sum(mark in line for line in body) > len(body)]
@@ -151,12 +179,13 @@ def _separator(top: list[str], known: Collection[str]) -> str:
     mark = max(named, key=named.__getitem__) if max(named.values()) > 1 else [*common, " "][0]
 
     def even(pattern: str, lines: list[str]) -> bool:
-        return len({len(re.split(pattern, line.strip(" "))) for line in lines}) == 1
+        split = re.compile(pattern).split
+        return len({len(split(line.strip(" "))) for line in lines}) == 1
 
     if mark == "\t":
         tabbed = [line.strip() for line in bare if "\t" in line.strip()]
         numeric = all(is_number(word) for line in body for word in line.split())
-        return " " if even(r"\s+", tabbed) and (numeric or not even("\t", tabbed)) else mark
+        return " " if (numeric or not even("\t", tabbed)) and even(r"\s+", tabbed) else mark
     spaced = [line for line in bare if "  " in line.strip()]
     if mark == " " and set(body) <= set(spaced) and even(r"\s{2,}", spaced):
         rows = (re.split(r"\s{2,}", line.strip()) for line in body)

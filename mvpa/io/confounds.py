@@ -1,6 +1,7 @@
 """Read confounds, and which volumes to censor."""
 
 import fnmatch
+import itertools
 import re
 from collections.abc import Sequence
 from numbers import Real
@@ -27,12 +28,13 @@ GROUPS = {
 #: The names before fMRIPrep 1.2, where they differ by more than case and underscores.
 _FORMER = dict(zip(_MOTION[:3], "XYZ", strict=True))
 _FD = "framewise_displacement"
+_LAGGED = re.compile("derivative|dvars|framewise|rmsd", re.IGNORECASE)
 #: Censoring more than this share means that a file's 1s and 0s were taken the wrong way round.
 _MOST_CENSORED = 0.75
 
 
 def _matching(table: Table, pattern: str) -> list[str]:
-    return [name for name in table.columns if fnmatch.fnmatchcase(name.lower(), pattern.lower())]
+    return list(filter(re.compile(fnmatch.translate(pattern), re.IGNORECASE).match, table.columns))
 
 
 def _chosen(table: Table, columns: Any) -> list[str]:
@@ -75,14 +77,13 @@ def read_confounds(
     if table is None or rows_kept(table) is not None:
         return read_numbers(source, columns, n_samples)
     names = _chosen(table, columns)
+    # A difference between volumes has no first value; it takes the second, as in nilearn.
+    lagged = np.array([bool(_LAGGED.search(name)) and len(table) > 1 for name in names], bool)
     values = np.empty((len(table), len(names)))
-    for place, name in enumerate(names):
-        # A difference between volumes has no first value; it takes the second, as in nilearn.
-        lagged = re.search("derivative|dvars|framewise|rmsd", name.lower()) and len(table) > 1
-        if lagged and np.isnan(table.numbers(name, [0], missing=True)[0]):
-            values[:, place] = table.numbers(name, [1, *range(1, len(table))])
-        else:
-            values[:, place] = table.numbers(name)
+    values[:, ~lagged] = table.matrix(list(itertools.compress(names, ~lagged)))
+    for place in np.flatnonzero(lagged):
+        first = int(np.isnan(table.numbers(names[place], [0], missing=True)[0]))
+        values[:, place] = table.numbers(names[place], [first, *range(1, len(table))])
     censored, notes = _flagged(table, "non*steady*state*outlier*"), []
     if censored.any():
         notes.append(
@@ -123,7 +124,7 @@ def read_censor(source: Any) -> PerSample:
         return PerSample(table.name, ~kept)
     if _matching(table, "*outlier*") or table.find([_FD]):
         return PerSample(table.name, _flagged(table, "*outlier*"))
-    values = np.column_stack([table.numbers(name) for name in table.columns])
+    values = table.matrix(list(table.columns))
     values = values.T if len(values) == 1 else values
     if not np.isin(values, (0, 1)).all():
         raise InputError(f"{table.name} must hold a 0 or a 1 for each volume, to censor by.")

@@ -118,7 +118,10 @@ def _read(source: Any, column: Any, kind: str | None, axis: int | None) -> PerSa
         except InputError:
             raise fault from None
         # A slip among numbers must not turn them into categories.
-        if any(text.lstrip("+-.")[:1].isdecimal() for text in set(map(str, labels.values.flat))):
+        if any(
+            text.lstrip("+-.")[:1].isdecimal()
+            for text in map(str, set(labels.values.ravel().tolist()))
+        ):
             raise InputError(f"{fault} If these are labels, pass kind='categories'.") from None
         return labels
 

@@ -1,6 +1,5 @@
 """Read the events of each run: BIDS tables, and FSL, AFNI and SPM timing."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.io.cells import key
+from mvpa.io.cells import key, selector_name
 from mvpa.io.matlab import is_matlab
 from mvpa.io.paths import PerRun, check_distinct, expand
 from mvpa.io.tables import Table, read_table
@@ -19,6 +18,7 @@ from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option, listed, repair, warn
 from mvpa.subject.events import Events
 from mvpa.subject.labels import as_selector, is_missing
+from mvpa.subject.objects import Array
 
 ITEM_COLUMNS = ("item", "items", "stim_file")
 RUN_COLUMNS = ("run", "runs", "chunks", "chunk", "run_id", "run_number")
@@ -75,10 +75,9 @@ def _read(
     if isinstance(given, Events):
         last = int(given.runs.max(initial=0))
         values = np.unique(given.runs)
-        runs = [
+        return [
             _of_run(given, run) for run in (values if len(values) == n_runs else range(last + 1))
         ]
-        return runs
     if isinstance(given, PerRun):
         runs = [run for file in given for run in _from_table(file, options, repairs)]
         return [replace(run, source=None) for run in runs]
@@ -88,8 +87,7 @@ def _read(
         sources = expand(given, "events")
         check_distinct([source for source in sources if isinstance(source, Path)], "events")
         if not all(map(is_timing, sources)):
-            runs = [run for source in sources for run in _from_table(source, options, repairs)]
-            return runs
+            return [run for source in sources for run in _from_table(source, options, repairs)]
         files = names_from_files(sources)
     timed = condition_tables(files, options.format, options.duration is not None, n_runs)
     options = replace(options, trial_type=None)
@@ -113,10 +111,10 @@ def _from_table(source: Any, options: EventOptions, repairs: list[str]) -> list[
         table = read_table(source, [*_KNOWN, "trial_type", *named])
     places = [f"{table.name}, row {line}" for line in table.lines]
     column = table.find(RUN_COLUMNS)
-    if column is None or len({cell for cell in table.texts(column) if cell}) < 2:
-        return [_run(table, source, places, options, repairs)]
     whole = _run(table, source, places, options, repairs)
-    runs = as_selector(whole.events.columns[_column_name(column)], column, Created())
+    if column is None or len(set(table.texts(column)) - {""}) < 2:
+        return [whole]
+    runs = as_selector(whole.events.columns[selector_name(column)], column, Created())
     if (runs.data < 0).any():
         place = whole.places[int(np.argmax(runs.data < 0))]
         raise InputError(f"{place}, column {column}: the run is missing. Give it one.")
@@ -132,10 +130,6 @@ def _from_table(source: Any, options: EventOptions, repairs: list[str]) -> list[
     ]
 
 
-def _column_name(heading: str) -> str:
-    return re.sub(r"\W+", "_", heading.casefold()).strip("_")
-
-
 def _run(
     table: Table, source: Any, places: list[str], options: EventOptions, repairs: list[str]
 ) -> RunEvents:
@@ -144,9 +138,9 @@ def _run(
     kind = table.need(
         [options.trial_type or "trial_type"], "Name the column of conditions with trial_type=."
     )
-    names = table.texts(kind)
-    used = [row for row, name in enumerate(names) if not is_missing(name)]
-    if skipped := [line for line, name in zip(table.lines, names, strict=True) if is_missing(name)]:
+    names = _known(table, kind)
+    used = np.flatnonzero(names != "").tolist()
+    if skipped := [table.lines[row] for row in np.flatnonzero(names == "")]:
         repairs.append(
             repair(f"{table.name}: left out rows {listed(skipped, 10)}, which have no trial type.")
         )
@@ -162,25 +156,23 @@ def _run(
             f"{places[used[int(np.argmax(durations < 0))]]}, column {timing[1]}: the duration is "
             "negative. Give 0 for an instant."
         )
-    columns = {
-        _column_name(name): np.array(["" if is_missing(t) else t for t in table.texts(name)], str)
-        for name in table.columns
-        if name not in (*timing, kind)
-    }
+    others = [name for name in table.columns if name not in (*timing, kind)]
+    columns = {selector_name(name): _known(table, name)[used] for name in others}
     if item := item_column(table, options.items):
-        texts = ["" if is_missing(text) else text for text in table.texts(item)]
-        columns.pop(_column_name(item), None)
-        columns["items"] = np.array(texts, str)
+        columns.pop(selector_name(item), None)
+        columns["items"] = _known(table, item)[used]
     elif "items" in columns:
         columns["event_items"] = columns.pop("items")
-    events = Events(
-        np.zeros(len(used), int),
-        onsets,
-        durations,
-        np.array(names, str)[used],
-        {name: values[used] for name, values in columns.items()},
-    )
+    events = Events(np.zeros(len(used), int), onsets, durations, names[used], columns)
     return RunEvents(table.name, source, events, [places[row] for row in used])
+
+
+def _known(table: Table, column: str) -> Array:
+    """Return a column's text, which is empty where it is missing."""
+    texts = table.texts(column)
+    array = np.array(texts, str)
+    array[np.isin(array, list(filter(is_missing, set(texts))) or [""])] = ""
+    return array
 
 
 def item_column(table: Table, items: str | bool | None) -> str | None:
@@ -198,6 +190,8 @@ def _seconds(table: Table, column: str, rows: list[int], options: EventOptions) 
 def _once(run: RunEvents, repairs: list[str]) -> RunEvents:
     """Keep one of each row that is repeated whole, and flag events that are alike in time."""
     events = run.events
+    if len(np.unique(events.onsets)) == len(events):
+        return run
     timing = list(zip(events.onsets, events.durations, events.conditions, strict=True))
     firsts: dict[object, int] = {}
     for row, whole in enumerate(zip(timing, *events.columns.values(), strict=True)):

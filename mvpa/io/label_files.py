@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.io.cells import selector_name
 from mvpa.io.event_files import item_column
 from mvpa.io.labelling import is_discrete
 from mvpa.io.matlab import is_matlab
@@ -62,7 +63,7 @@ def read_labels(
         )
     label = label or others[0]
     for name in others if table.has_header else ():
-        spelt = re.sub(r"\W+", "_", name.casefold()).strip("_")
+        spelt = selector_name(name)
         if name != label and spelt not in DESIGN_COLUMNS and is_discrete(table.texts(name)):
             selectors[spelt] = table.texts(name)
     order = _by_file(table, images)
@@ -74,9 +75,9 @@ def read_labels(
 
 def _fitted(table: Table, n_samples: int | None) -> tuple[Table, tuple[str, ...]]:
     """Use the number of samples to settle what the file alone does not."""
-    cells, lines = list(table.columns.values()), table.lines
     if n_samples is None or len(table) == n_samples or not len(table):
         return table, ()
+    cells, lines = list(table.columns.values()), table.lines
     if len(table) == 1 and len(cells) == n_samples and not table.has_header:
         return replace(table, columns={"0": [c[0] for c in cells]}, lines=lines * n_samples), ()
     if len(cells) == 1 and lines[-1] - lines[0] + 1 == n_samples and not table.comments:
@@ -156,7 +157,9 @@ def label_texts(read: PerSample, rest: object) -> tuple[list[str], tuple[str, ..
                 f"{read.name} has {values.shape[1]} conditions, but {len(names)} names."
             )
         values = (values.argmax(axis=1) + 1) * values.any(axis=1)
-    elif not names or values.dtype.kind == "U":
+    elif values.dtype.kind == "U":
+        return values.tolist(), ()
+    elif not names:
         return [label_text(value) for value in values.tolist()], ()
     used = np.unique(values[~np.isnan(values)])
     from_zero = read.values.ndim == 1 and 0 in used and used[-1] == len(names) - 1

@@ -106,13 +106,16 @@ def read_numbers(
     chosen = chosen or [name for name in table.columns if name not in design.values()]
     if not chosen or not len(table):
         raise InputError(f"{table.name} has no values, only the headings {listed(table.columns)}.")
-    for name in chosen * table.has_header:
-        if not any(map(is_number, table.columns[name])):
-            raise InputError(
-                f"{table.name}, column {name} holds no numbers. Choose among "
-                f"{listed(table.columns)} with mvpa.load_regressors(..., column=)."
-            )
-    values = np.column_stack([table.numbers(name) for name in chosen])
+    try:
+        values = table.matrix(chosen)
+    except InputError:
+        for name in chosen * table.has_header:
+            if not any(map(is_number, set(table.columns[name]))):
+                raise InputError(
+                    f"{table.name}, column {name} holds no numbers. Choose among "
+                    f"{listed(table.columns)} with mvpa.load_regressors(..., column=)."
+                ) from None
+        raise
     selectors = {name: table.texts(found) for name, found in design.items() if found}
     # Only a headless table can lie on its side.
     if not table.has_header and (axis == 1 or len(values) != n_samples == values.shape[1]):
@@ -126,22 +129,21 @@ def numeric_table(source: Any, known: Sequence[object] = ()) -> Table:
     table = read_table(source, [name for name in known if isinstance(name, str)])
     if table.has_header:
         return table
-    cells = list(table.columns.values())
-    if (
-        table.separator == ","
-        and len(cells) == 2
-        and all(re.fullmatch(r"\d*", c) for c in cells[1])
-    ):
-        whole = all(re.fullmatch(r"-?\d+", cell) for cell in cells[0])
-        if whole and not {*cells[0], *cells[1]} <= {"0", "1"}:
+    if table.separator == "," and len(table.columns) == 2:
+        left, right = table.columns.values()
+        whole = all(
+            re.fullmatch(r"-?\d+,\d*", f"{a},{b}") for a, b in zip(left, right, strict=True)
+        )
+        if whole and not {*left, *right} <= {"0", "1"}:
             raise InputError(
                 f"{table.name} may be two columns, or one with decimal commas. Head the two "
                 "columns with names, or write decimal points."
             )
     if labels := re.search(r'ColumnLabels = "(.*)"', table.comments):
         names = [name.strip().removesuffix("#0") for name in labels[1].split(";")]
-        if len(set(names)) == len(cells):
-            return replace(table, columns=dict(zip(names, cells, strict=True)), has_header=True)
+        if len(set(names)) == len(table.columns):
+            columns = dict(zip(names, table.columns.values(), strict=True))
+            return replace(table, columns=columns, has_header=True)
     return table
 
 

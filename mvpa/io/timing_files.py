@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.io.cells import Cells, read_cells
+from mvpa.io.cells import Cells, is_workbook, read_cells
 from mvpa.io.matlab import read_variables
 from mvpa.io.numerals import is_number, parse_number
 from mvpa.io.paths import RUN_IN_NAME, run_number
@@ -28,7 +28,7 @@ def _is_times(row: list[str]) -> bool:
 
 def is_timing(source: Any) -> bool:
     """Whether this is a file of bare times, as opposed to a table that names conditions."""
-    if not isinstance(source, Path) or source.suffix.lower() in (".mat", ".xlsx", ".xlsm"):
+    if not isinstance(source, Path) or source.suffix.lower() == ".mat" or is_workbook(source):
         return False
     if source.name.endswith("events.tsv"):
         return False

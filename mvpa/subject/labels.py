@@ -49,7 +49,10 @@ def _distinct(values: Any, what: str) -> tuple[list[str], Array]:
     if array.ndim != 1:
         raise InputError(f"{what} must be one value for each sample, not shaped {array.shape}.")
     if array.dtype.kind == "O":
-        array = np.array([label_text(value) for value in array], dtype=str)
+        given = array.tolist()
+        texts = given if set(map(type, given)) == {str} else list(map(label_text, given))
+        places = {text: place for place, text in enumerate(sorted(set(texts)))}
+        return list(map(label_text, places)), np.fromiter(map(places.get, texts), int, len(texts))
     distinct, positions = np.unique(array, return_inverse=True)
     return [label_text(value) for value in distinct.tolist()], positions
 

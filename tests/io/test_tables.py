@@ -6,11 +6,13 @@ import io
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import mvpa
+from mvpa.io import bulk, tables
 
 seeded = settings(
     max_examples=60,
@@ -139,3 +141,52 @@ def test_a_slip_in_the_first_row_does_not_make_a_header_of_it(folder):
     with pytest.raises(mvpa.InputError, match="decimal commas"):
         mvpa.load_regressors(folder.text("r.csv", "0,25\n1,5\n"))
     assert mvpa.load_regressors(folder.text("r.csv", "a,b\n1.5,−3\n")).data.tolist() == [[1.5, -3]]
+
+
+def outcome(path):
+    try:
+        table = tables.read_table(path, ["label"])
+        said = [dict(table.columns), table.lines, table.has_header]
+        return [*said, table.matrix(list(table.columns)).tolist()]
+    except mvpa.InputError as error:
+        return str(error)
+
+
+SLIPS = ["", "n/a", "inf", "True", "1,5", "1.5.2", "1 2", " 7 ", "é", '"3"', "1e999", "1_0", "\t"]
+
+
+@settings(seeded, max_examples=150)
+@given(
+    st.integers(1, 4),
+    st.sampled_from(["\t", ",", ";", " ", "   "]),
+    st.sampled_from(["", "header", "title", "numbered"]),
+    st.none() | st.sampled_from(SLIPS),
+    st.none() | st.sampled_from(["", "# note", "header", "1", "separators"]),
+    st.sampled_from(["", "\n", "\n\n"]),
+)
+def test_a_long_table_reads_in_bulk_as_it_does_row_by_row(
+    folder, monkeypatch, width, separator, top, slip, line, end
+):
+    rows = np.random.default_rng(width).normal(0, 50, (150, width)).astype(str).tolist()
+    header = ["label", "b", "c", "d"][:width]
+    if slip is not None:
+        rows[100][-1] = slip
+    if top == "numbered":
+        header, rows = ["", *header], [[str(i), *row] for i, row in enumerate(rows)]
+    if line is not None:
+        rows.insert(120, {"header": header, "separators": [""] * len(header)}.get(line, [line]))
+    rows = [["Étude"]] * (top == "title") + [header] * bool(top) + rows
+    path = folder.text("long.txt", "\n".join(map(separator.join, rows)) + end)
+    with monkeypatch.context() as patch:
+        patch.setattr(bulk, "_MANY", 0)
+        quick = outcome(path)
+        patch.setattr(tables, "_in_bulk", lambda *_: None)
+        assert quick == outcome(path)
+
+
+def test_many_numbers_are_read_exactly_without_becoming_text(folder, monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((700, 200))).add_prefix("f")
+    frame.to_csv(folder.path("many.csv"), index=False)
+    monkeypatch.delattr(tables.Table, "numbers")
+    for source in (folder.path("many.csv"), frame):
+        np.testing.assert_array_equal(mvpa.load_regressors(source).data, frame)
