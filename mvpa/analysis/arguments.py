@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mvpa.subject.errors import check_option
-from mvpa.subject.objects import Mask, Pattern
+from mvpa.subject.images import as_mask
+from mvpa.subject.objects import Pattern
 from mvpa.subject.subject import Subject, named_mask
 from mvpa.validation.guards import taught
 
@@ -23,10 +26,8 @@ def check_keywords(
 
 def as_seen_through(subj: Subject, pattern: Pattern, *masks: Any) -> Pattern:
     """Add to a pattern's `seen` the samples whose labels chose any of the masks."""
-    for given in masks:
-        mask = named_mask(subj, given)
-        lesson: Any = mask.created.arguments.get("lesson") if isinstance(mask, Mask) else None
-        if lesson:
-            seen = taught(subj, lesson)
-            pattern = replace(pattern, seen=seen if pattern.seen is None else seen | pattern.seen)
-    return pattern
+    placed = (m for m in (pattern.mask, *masks) if m is not None and not isinstance(m, np.ndarray))
+    seen = taught(subj, [lesson for m in placed for lesson in as_mask(named_mask(subj, m)).seen])
+    if not seen.any():
+        return pattern
+    return replace(pattern, seen=seen if pattern.seen is None else seen | pattern.seen)

@@ -16,10 +16,11 @@ from mvpa.io.paths import check_distinct, expand_images
 from mvpa.io.scans import Scans, events_of_runs, with_runs
 from mvpa.io.timing import repetition_time
 from mvpa.io.volumes import locate, read_pattern
+from mvpa.subject.blocks import members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import InputError, check_option, inform
 from mvpa.subject.headers import file_name
-from mvpa.subject.images import Grid, as_mask, open_images, read_volume
+from mvpa.subject.images import Grid, as_mask, open_images, read_volume, seen_by
 from mvpa.subject.objects import Mask
 from mvpa.subject.subject import Subject
 
@@ -140,13 +141,14 @@ class Plan:
 
     def load(self) -> Subject:
         """Read the voxels."""
-        pattern, repairs = read_pattern(self.images, self.mask, self.created)
+        pattern, repairs, names = read_pattern(self.images, self.mask, self.created)
         assert pattern.mask is not None
         return replace(
             self.design,
             patterns={"pattern": pattern},
             masks={"mask": pattern.mask},
             history=(*self.design.history, *repairs),
+            recordings={run: names[own[0]] for run, own in members(self.design.runs).items()},
         )
 
 
@@ -181,7 +183,7 @@ def _mask(first: Any, options: Mapping[str, Any], created: Created, notes: list[
         (image,), repairs = open_images([source], options["xform"])
         notes += repairs
         source = as_mask(read_volume(image), Grid(image.shape[:3], image.affine), name)
-        source = replace(source, created=record("mask", source=image))
+        source = replace(source, seen=seen_by(image), created=record("mask", source=image))
     if options["resample_mask"] and isinstance(source, Mask):
         source = resampled(source, grid, name)
     mask = as_mask(source, grid, name)

@@ -10,7 +10,7 @@ from mvpa.io.paths import expand_images
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, check_count, inform, listed
 from mvpa.subject.headers import file_name
-from mvpa.subject.images import Grid, as_mask, open_image, read_volume, to_grid
+from mvpa.subject.images import Grid, as_mask, open_image, read_volume, seen_by, to_grid
 from mvpa.subject.objects import Array, Mask
 from mvpa.subject.subject import Subject
 
@@ -60,7 +60,7 @@ def load_mask(
             values = _labelled(values, label, name)
         elif threshold is not None:
             values = _above(values, threshold, name)
-        mask = as_mask(values, Grid(values.shape, image.affine), name)
+        mask = replace(as_mask(values, Grid(values.shape, image.affine), name), seen=seen_by(image))
     if like is not None:
         mask = resampled(mask, _grid_of(like, xform), name)
     inform(f"{name}: chose {mask!r}.")
@@ -134,7 +134,7 @@ def resampled(mask: Mask, grid: Grid, name: str) -> Mask:
             f"{name} does not overlap the data: it covers the centre of none of their voxels. It "
             f"has {Grid.of(mask)}; the data have {grid}. Are they in the same space?"
         )
-    return Mask(inside, grid.affine, created=mask.created)
+    return Mask(inside, grid.affine, seen=mask.seen, created=mask.created)
 
 
 def mask_union(*masks: Any) -> Mask:
@@ -162,11 +162,11 @@ def mask_intersection(*masks: Any) -> Mask:
 def _combined(function: str, operation: np.ufunc, given: tuple[Any, ...]) -> Mask:
     sources = expand_images(given, "masks")
     first = as_mask(sources[0])
-    inside = first.data
+    inside, seen = first.data, first.seen
     for number, source in enumerate(sources[1:], start=1):
         mask, name = as_mask(source), file_name(source, f"Mask {number}")
         turned = to_grid(mask.data, mask.affine, Grid.of(first), name, "the first mask")
-        inside = operation(inside, turned)
+        inside, seen = operation(inside, turned), tuple(dict.fromkeys(seen + mask.seen))
         if not inside.any():
             raise InputError(f"{name} has no voxel in common with the masks before it.")
-    return Mask(inside, first.affine, created=record(function, masks=sources))
+    return Mask(inside, first.affine, seen=seen, created=record(function, masks=sources))

@@ -1,6 +1,7 @@
 """Read the masked voxels of images, a few volumes at a time."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -68,12 +69,17 @@ def _has_signal(values: Array) -> Any:
     return ((values != 0) & np.isfinite(values)).any(axis=-1)
 
 
-def _read(image: Any, voxels: Array, out: Array) -> tuple[Array, Array, list[int]]:
-    """Fill `out`; return each voxel's extremes, and the volumes that are NaN in the whole mask."""
-    name, blank = file_name(image), []
+def _read(image: Any, voxels: Array, out: Array) -> tuple[Array, Array, list[int], int]:
+    """Fill `out`.
+
+    Return each voxel's extremes, the volumes that are NaN in the whole mask, and a checksum of
+    the first volume that is the same for every mask.
+    """
+    name, blank, checksum = file_name(image), [], 0
     low, high = np.full(len(voxels), np.inf, out.dtype), np.full(len(voxels), -np.inf, out.dtype)
     try:
         for part, raw, slope, intercept in _chunks(image):
+            checksum = checksum if part.start else zlib.crc32(raw[0].tobytes())
             values = raw.take(voxels, axis=1)
             unscaled = intercept == 0 and np.all(slope == 1)
             out[part] = values if unscaled else values * np.float64(slope) + intercept
@@ -91,11 +97,13 @@ def _read(image: Any, voxels: Array, out: Array) -> tuple[Array, Array, list[int
         raise
     except Exception as error:
         raise InputError(f"{name} is truncated or damaged ({error}). Copy it again.") from None
-    return low, high, blank
+    return low, high, blank, checksum
 
 
-def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[Pattern, list[str]]:
-    """Return the usable voxels of all the images, one after another, and the repairs made."""
+def read_pattern(
+    images: Sequence[Any], mask: Mask, created: Created
+) -> tuple[Pattern, list[str], list[str]]:
+    """Return the usable voxels of all the images, the repairs made, and a name for each volume."""
     edges, voxels = np.cumsum([0, *map(count_volumes, images)]), locate(images, mask)
     wide = any(image.dataobj.dtype.newbyteorder("=") == np.float64 for image in images)
     data = allocate((int(edges[-1]), mask.n_voxels), np.float64 if wide else np.float32)
@@ -104,14 +112,15 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
         lambda i: _read(images[i], voxels[i], data[edges[i] : edges[i + 1]]), range(len(images))
     )
     firsts: dict[int, int] = {}
-    copies = []
-    for i, (image, (least, most, blank)) in enumerate(zip(images, results, strict=True)):
+    copies, names = [], []
+    for i, (image, (least, most, blank, checksum)) in enumerate(zip(images, results, strict=True)):
         # Files with the same extremes in every voxel are worth comparing in full.
         j = firsts.setdefault(hash(least.tobytes() + most.tobytes()), i)
         earlier, own = data[edges[j] : edges[j + 1]], data[edges[i] : edges[i + 1]]
         if j != i and np.array_equal(earlier, own, equal_nan=True):
             copies.append(f"{file_name(images[j])} and {file_name(image)}")
         low, high = np.minimum(low, least), np.maximum(high, most)
+        names += [f"{checksum:x}+{volume}" for volume in range(len(own))]
         blanks += [f"{file_name(image)}, volume {volume}" for volume in blank]
     if 0 < len(blanks) < len(data):
         raise InputError(
@@ -127,7 +136,7 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
     if copies:
         repairs.append(warn(f"{copies[0]} hold the same data. A copy would be tested on itself."))
     if len(keep) == mask.n_voxels:
-        return Pattern(sealed(data), mask, created=created), repairs
+        return Pattern(sealed(data), mask, created=created), repairs, names
     # Closing the gaps in place needs no second copy of the data.
     shape = (len(data), len(keep))
     narrow = take_columns(data, keep, data.reshape(-1)[: math.prod(shape)].reshape(shape))
@@ -135,4 +144,8 @@ def read_pattern(images: Sequence[Any], mask: Mask, created: Created) -> tuple[P
         del narrow
         data.resize(shape, refcheck=False)
         narrow = data
-    return Pattern(sealed(narrow), mask.narrowed(keep), columns=keep, created=created), repairs
+    return (
+        Pattern(sealed(narrow), mask.narrowed(keep), columns=keep, created=created),
+        repairs,
+        names,
+    )

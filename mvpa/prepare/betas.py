@@ -149,4 +149,5 @@ def trial_betas(
         selectors,
         subj.masks,
         (*subj.history, str(created), *notes),
+        recordings=subj.recordings,
     )

@@ -174,4 +174,4 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
         if key not in averaged and key not in selectors
     ]
     history = (*subj.history, str(created), *repairs)
-    return Subject(patterns, averaged, selectors, subj.masks, history)
+    return Subject(patterns, averaged, selectors, subj.masks, history, recordings=subj.recordings)

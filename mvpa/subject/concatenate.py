@@ -48,6 +48,7 @@ def concatenate(subjects: Iterable[Subject]) -> Subject:
     }
     selectors = _join_selectors(parts, created, repairs)
     events = _join_events(parts, selectors["runs"].data, repairs)
+    recordings = [part.recordings.get(r) for part in parts for r in np.unique(part.runs).tolist()]
     history = [line for part in parts for line in part.history]
     return Subject(
         patterns,
@@ -57,6 +58,7 @@ def concatenate(subjects: Iterable[Subject]) -> Subject:
         (*history, str(created), *repairs),
         parts[0].tr if len({part.tr for part in parts}) == 1 else None,
         events,
+        {run: name for run, name in enumerate(recordings) if name},
     )
 
 
@@ -105,8 +107,11 @@ def _join_patterns(parts: Sequence[Pattern], created: Created, repairs: list[str
     seen = np.concatenate(
         [np.zeros(len(p.data), bool) if p.seen is None else p.seen for p in parts]
     )
+    first = place if alike else place.narrowed(columns_of(ids[0], shared))
+    chosen_by = tuple(dict.fromkeys(entry for p in parts if p.mask for entry in p.mask.seen))
     return replace(
-        place if alike else place.narrowed(columns_of(ids[0], shared)),
+        first,
+        mask=first.mask and replace(first.mask, seen=chosen_by),
         data=sealed(data),
         seen=seen if seen.any() else None,
         created=created,

@@ -1,7 +1,7 @@
 """Open images and masks, and match their voxel grids."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from mvpa.subject.created import record
 from mvpa.subject.errors import InputError, listed, repair, warn
 from mvpa.subject.headers import file_name, read_header, settle_xform
-from mvpa.subject.objects import Array, Mask, Pattern
+from mvpa.subject.objects import SEEN_NOTE, Array, Mask, Pattern
 
 #: Affines that agree to this many millimetres are one grid, stored with different rounding.
 GRID_TOLERANCE = 1e-2
@@ -93,11 +93,20 @@ def to_grid(volume: Array, affine: Array, grid: Grid, what: str, other: str = "t
     return volume
 
 
+def seen_by(image: Any) -> tuple[str, ...]:
+    """Return the `Mask.seen` that `Mask.to_nifti` left in an image's header."""
+    extensions = getattr(image.header, "extensions", ())
+    notes = [e.get_content() for e in extensions if e.get_code() == 6]
+    ours = [note.removeprefix(SEEN_NOTE) for note in notes if note.startswith(SEEN_NOTE)]
+    return tuple(b" ".join(ours).decode().split())
+
+
 def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Mask:
     """Return a mask from a path, image, `Mask` or boolean volume, on `grid` if one is given."""
     name = file_name(source, name)
+    seen: tuple[str, ...] = ()
     if isinstance(source, Mask):
-        volume, affine = source.data, source.affine
+        volume, affine, seen = source.data, source.affine, source.seen
     elif isinstance(source, np.ndarray):
         if grid is None:
             raise InputError("A bare array has no place in space. Give mvpa.Mask(volume, affine).")
@@ -106,7 +115,7 @@ def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Ma
         volume, affine = np.nan_to_num(source.reshape(source.shape[:3])), grid.affine
     else:
         image = open_image(source)
-        volume, affine = read_volume(image), image.affine
+        volume, affine, seen = read_volume(image), image.affine, seen_by(image)
     levels = volume[volume != 0]
     if not len(levels):
         raise InputError(f"{name} is empty: the mask has no voxel that is not zero.")
@@ -119,7 +128,7 @@ def as_mask(source: Any, grid: Grid | None = None, name: str = "The mask") -> Ma
     if grid is not None:
         volume, affine = to_grid(volume, affine, grid, name), grid.affine
     created = source.created if isinstance(source, Mask) else record("mask", source=source)
-    return Mask(np.ascontiguousarray(volume != 0), affine, created=created)
+    return Mask(np.ascontiguousarray(volume != 0), affine, seen=seen, created=created)
 
 
 def features_inside(pattern: Pattern, region: Any, name: str = "The mask") -> Array:
@@ -141,9 +150,14 @@ def features_inside(pattern: Pattern, region: Any, name: str = "The mask") -> Ar
 
 def within(pattern: Pattern, region: Any) -> Pattern:
     """Return the part of a pattern that lies in a region."""
+    name = file_name(region, "The mask")
+    if pattern.mask is not None and not isinstance(region, np.ndarray):
+        region = as_mask(region, Grid.of(pattern.mask), name)
+        seen = tuple(dict.fromkeys(pattern.mask.seen + region.seen))
+        pattern = replace(pattern, mask=replace(pattern.mask, seen=seen))
     inside = features_inside(pattern, region)
     if not inside.any():
-        raise InputError(f"{file_name(region, 'The mask')} does not overlap the pattern's voxels.")
+        raise InputError(f"{name} does not overlap the pattern's voxels.")
     return pattern.narrowed(np.flatnonzero(inside))
 
 

@@ -12,6 +12,9 @@ from mvpa.subject.memory import take_columns
 
 Array: TypeAlias = NDArray[Any]
 
+#: Starts the NIfTI comment that holds `Mask.seen`.
+SEEN_NOTE = b"mvpa chose these voxels by the labels of "
+
 
 def as_floats(values: Any, what: str) -> Array:
     """Return real values as float64 if they are that already, and otherwise as float32."""
@@ -52,10 +55,14 @@ class Mask:
     data : bool array, x × y × z
     affine : array, 4 × 4
         From voxel indices to millimetres.
+    seen : tuple of str
+        The samples whose labels `fit_step` used to choose these voxels. Each entry is one of
+        `Subject.recordings`, a colon, and a 0 or 1 for each of that run's samples.
     """
 
     data: Array
     affine: Array
+    seen: tuple[str, ...] = field(default=(), kw_only=True)
     created: Created = field(default_factory=Created, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -83,7 +90,7 @@ class Mask:
         """Return the mask of some of these voxels, given by position or by a bool for each."""
         data = np.zeros(self.data.shape, dtype=bool)
         data.flat[np.flatnonzero(self.data)[keep]] = True
-        return Mask(sealed(data), self.affine, created=self.created)
+        return Mask(sealed(data), self.affine, seen=self.seen, created=self.created)
 
     def to_nifti(self, values: Any = None) -> Any:
         """Return a NIfTI image of the mask, or of `values` placed in it.
@@ -106,6 +113,9 @@ class Mask:
             volume[self.data] = values.T
         image = nibabel.Nifti1Image(volume, self.affine)
         image.header.set_xyzt_units("mm")
+        if self.seen:
+            note = SEEN_NOTE + " ".join(self.seen).encode()
+            image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", note))
         return image
 
     def __repr__(self) -> str:

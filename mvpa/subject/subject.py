@@ -1,12 +1,13 @@
 """One person's data, design and history."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from mvpa.subject.blocks import combine, infer_blocks
+from mvpa.subject.blocks import combine, infer_blocks, members
 from mvpa.subject.created import Created, record
 from mvpa.subject.errors import REPAIR, InputError, check_option, listed
 from mvpa.subject.events import Events
@@ -56,6 +57,8 @@ class Subject:
         Seconds between samples, if they are a time series and it is known.
     events : Events or None
         The stimuli's timing, if the subject was loaded with events. Rest is not among them.
+    recordings : mapping from run to str
+        A checksum of each run's raw data, by which a `Mask` knows the runs that chose it.
     """
 
     patterns: Mapping[str, Pattern] = field(default_factory=dict)
@@ -65,6 +68,7 @@ class Subject:
     history: tuple[str, ...] = ()
     tr: float | None = None
     events: Events | None = None
+    recordings: Mapping[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for kind in _KINDS.values():
@@ -155,7 +159,7 @@ class Subject:
         given = {"runs": np.zeros(len(data), dtype=int), **(selectors or {})}
         design = {"runs": runs, "blocks": blocks, "items": items}
         given |= {name: values for name, values in design.items() if values is not None}
-        return cls(
+        subj = cls(
             {"pattern": usable},
             described,
             {name: as_selector(values, name, created) for name, values in given.items()},
@@ -163,6 +167,8 @@ class Subject:
             (str(created), *repairs),
             tr,
         )
+        ends = {run: data[own[[0, -1]]].tobytes() for run, own in members(subj.runs).items()}
+        return replace(subj, recordings={run: f"{zlib.crc32(b):x}" for run, b in ends.items()})
 
     @property
     def n_samples(self) -> int:

@@ -20,7 +20,7 @@ from mvpa.subject.images import columns_of, feature_ids
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, as_floats
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.design import Design
-from mvpa.validation.guards import lesson_of, taught
+from mvpa.validation.guards import lessons_of, taught
 from mvpa.validation.problem import pose
 from mvpa.validation.tuning import Curves, Tuner, edge_warnings
 
@@ -241,17 +241,17 @@ def fit_step(
     context = Context.of(teacher, held.mask).only(rows)
     scratchpad = train_step(step, with_context(Samples(Source(inputs, rows)), context), targets)
     created = record("fit_step", step=step, on="another subject" if teacher is not subj else on)
-    seen, lesson = held.seen, lesson_of(teacher, chosen) if step.reads_targets else None
-    if lesson:
+    seen, lessons = held.seen, lessons_of(teacher, chosen) if step.reads_targets else ()
+    if step.reads_targets:
         now = chosen if teacher is subj else _same_samples(held.data, inputs[chosen])
-        now = now | taught(subj, lesson)
+        now = now | taught(subj, lessons)
         seen = now if seen is None else seen | now
     if step.selects:
         changed = held.narrowed(np.asarray(scratchpad["selected"]))
-        if lesson and changed.mask is not None:
+        if changed.mask is not None:
             # The mask may be taken from here to narrow the very data that chose it.
-            made = Created(created.function, {**created.arguments, "lesson": lesson})
-            changed = replace(changed, mask=replace(changed.mask, created=made))
+            mask = replace(changed.mask, seen=changed.mask.seen + lessons, created=created)
+            changed = replace(changed, mask=mask)
     else:
         everything = with_context(Samples.of(held.data), Context.of(subj, held.mask))
         changed = Pattern(np.asarray(apply_steps([step], [scratchpad], everything)))

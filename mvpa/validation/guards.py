@@ -1,6 +1,6 @@
 """Refuse folds that cannot be trained, or that would fool their user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -51,26 +51,25 @@ def check_classes(folds: Array, targets: Array, names: Sequence[str]) -> list[st
     return []
 
 
-def lesson_of(subj: Subject, chosen: Array) -> dict[str, Any]:
-    """Describe the samples that a step learnt from, so that `taught` can find them again."""
-    return {
-        "source": next(iter(subj.history), None),
-        "joined": "tasks" in subj.selectors,
-        "n_samples": subj.n_samples,
-        "samples": tuple(np.flatnonzero(chosen).tolist()),
-        "runs": tuple(np.unique(subj.runs[chosen]).tolist()),
-    }
+def lessons_of(subj: Subject, chosen: Array) -> tuple[str, ...]:
+    """Name the samples that a step learnt from, as `Mask.seen` does."""
+    return tuple(
+        f"{subj.recordings[run]}:{''.join(np.where(chosen[samples], '1', '0'))}"
+        for run, samples in members(subj.runs).items()
+        if run in subj.recordings and chosen[samples].any()
+    )
 
 
-def taught(subj: Subject, lesson: Mapping[str, Any] | None) -> Array:
-    """Mark the samples that are a lesson's, or were made from its runs."""
-    # Operations hand on the very lines of a history, so the first shows a common source.
-    related = lesson and subj.history and lesson["source"] is subj.history[0]
-    if not lesson or not related or lesson["joined"] != ("tasks" in subj.selectors):
-        return np.zeros(subj.n_samples, dtype=bool)
-    if lesson["n_samples"] == subj.n_samples:
-        return np.isin(np.arange(subj.n_samples), lesson["samples"])
-    return np.isin(subj.runs, lesson["runs"])
+def taught(subj: Subject, lessons: Sequence[str]) -> Array:
+    """Mark the samples that some lesson names, or that were made from its run."""
+    seen = np.zeros(subj.n_samples, dtype=bool)
+    runs = members(subj.runs) if lessons else {}
+    for recording, _, marks in (lesson.partition(":") for lesson in lessons):
+        for run, samples in runs.items():
+            if subj.recordings.get(run) == recording:
+                same_samples = len(marks) == len(samples)
+                seen[samples] |= np.array(list(marks)) == "1" if same_samples else True
+    return seen
 
 
 def check_peeking(
@@ -82,10 +81,10 @@ def check_peeking(
     mask: Any = None,
 ) -> list[str]:
     """Raise a `PeekingError` if test data would inform training, or warn if that is allowed."""
-    lesson: Any = mask.created.arguments.get("lesson") if isinstance(mask, Mask) else None
+    masks = (each for each in (data[0].mask, mask) if isinstance(each, Mask))
     fault = (
         _seen(data[0].seen, folds, "pattern")
-        or _seen(lesson and taught(subj, lesson), folds, "mask")
+        or _seen(taught(subj, [lesson for each in masks for lesson in each.seen]), folds, "mask")
         or _cut_block(design, folds)
         or _cut_betas(subj, folds)
         or _interleaved(subj, folds, *data)
@@ -99,7 +98,7 @@ def check_peeking(
 
 
 def _seen(seen: Array | None, folds: Array, what: str) -> str | None:
-    if seen is None or not (overlap := ((folds == TEST) & seen).sum(axis=1)).any():
+    if seen is None or not (overlap := (folds[:, seen] == TEST).sum(axis=1)).any():
         return None
     fold = np.flatnonzero(overlap)[0]
     return (
