@@ -199,3 +199,13 @@ def test_permuted_correlation_maps_are_those_of_its_evidence(make_subject):
     ours, slow = (mvpa.searchlight(subj, m, **options) for m in (model, replace(model, batch=None)))
     np.testing.assert_array_equal(ours.scores, slow.scores)
     np.testing.assert_array_equal(ours.null_maps, slow.null_maps)
+
+
+@pytest.mark.parametrize(("n", "prior"), [(27, "uniform"), (110, "empirical")])
+def test_gnb_guesses_many_scrambles_as_it_does_one(n, prior):
+    model, batch = mvpa.model("gnb", prior=prior), replace(batch_of(n, 3), guesses_suffice=True)
+    batch.inputs[3] = 7.1
+    guesses = model.batch(batch, prior=prior)
+    for sphere, scramble in np.ndindex(5, 3):
+        expected = plain_acts(model, batch, sphere, scramble).argmax(axis=1)
+        np.testing.assert_array_equal(guesses[sphere, scramble], expected)

@@ -174,7 +174,7 @@ def _by_sphere(batch: mvpa.Batch, answers: Array) -> Array:
     return np.moveaxis(joined[..., : len(batch.starts) - 1], (-1, 1, 0), (0, 1, 2))
 
 
-def _aligned(array: Array, dtype: Any) -> Array:
+def aligned(array: Array, dtype: Any) -> Array:
     """Return a copy in which no vector of lanes straddles two cache lines."""
     size = array.size * np.dtype(dtype).itemsize
     space = np.empty(size + 64, np.uint8)
@@ -203,7 +203,7 @@ def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> A
         ):
             if votes:
                 assert basis.classes is not None
-                narrow = _aligned(hats, np.float32)
+                narrow = aligned(hats, np.float32)
                 for fold, rows, tested in _folds(design, done):
                     arrays = narrow[rows], basis.classes, design.totals[fold]
                     vote(*arrays, batch.n_outputs, answers[group, tested])
@@ -257,7 +257,7 @@ def _finish(
     from mvpa_plugins.models._sphere_guesses import last_step
 
     def run(lanes: slice, dtype: Any) -> tuple[Array, Array]:
-        arrays = _aligned(hat[..., lanes], dtype), _aligned(residual[..., lanes], dtype)
+        arrays = aligned(hat[..., lanes], dtype), aligned(residual[..., lanes], dtype)
         (n_test, n_scrambles), width = answers.shape[:2], lanes.stop - lanes.start
         guesses = np.empty((n_test * (answers.ndim == 3), n_scrambles, width), np.int8)
         acts = np.empty((n_test - len(guesses), n_scrambles, n_classes, width), dtype)
