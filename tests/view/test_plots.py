@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from types import SimpleNamespace
 
 import nibabel
 import numpy as np
@@ -115,7 +116,7 @@ def test_a_hot_voxel_on_the_left_is_drawn_on_the_left(shape, steps, where, ax):
     volume = np.ones(shape)
     volume[1 if steps[0] > 0 else 7, shape[1] // 2, shape[2] // 2] = 2
     plot.brain(nibabel.Nifti1Image(volume, affine), cuts=1, ax=ax)
-    pixels, cut = drawn(ax).astype(int), ax.figure.axes[-1]
+    pixels, cut = drawn(ax).astype(int), ax.child_axes[0]
     assert f"{where} mm" in texts(cut.texts)
     box = cut.bbox
     assert ax.bbox.x0 <= box.x0 < box.x1 <= ax.bbox.x1
@@ -125,17 +126,30 @@ def test_a_hot_voxel_on_the_left_is_drawn_on_the_left(shape, steps, where, ax):
     assert yellow.max() < (box.x0 + box.x1) / 2
 
 
+def test_a_map_lies_where_its_anatomy_does(ax):
+    coarse, fine = np.zeros((5, 5, 5)), np.ones((20, 20, 20))
+    coarse[1, 3, 2], fine[13, 10, 7] = 1, 9
+    flipped = np.diag([-1.0, 1, 1, 1])
+    flipped[0, 3] = 16
+    image = nibabel.Nifti1Image(coarse, np.diag([3.0, 3.5, 3.5, 1]))
+    plot.brain(image, background=nibabel.Nifti1Image(fine, flipped), ax=ax)
+    drawn(ax)
+    x, y = ax.child_axes[0].transData.transform((3, 10))
+    behind, own = (i.get_cursor_data(SimpleNamespace(x=x, y=y)) for i in ax.child_axes[0].images)
+    assert behind == 9 and own > 1
+
+
 def test_a_tilted_slice_is_drawn_whole(ax):
     affine = np.diag([3.0, 3, 3, 1])
     affine[1:3, 1:3] = 3 * np.array([[0.8, -0.6], [0.6, 0.8]])
     plot.brain(nibabel.Nifti1Image(np.arange(1.0, 301).reshape(15, 20, 1), affine), ax=ax)
-    (cut,) = ax.figure.axes[1:]
+    cut, _ = ax.child_axes
     assert cut.images[-1].get_array().count() == 300
 
 
 def test_only_significant_voxels_are_coloured(maps, ax):
     plot.brain(maps, significant=True, ax=ax)
-    coloured = sum((cut.images[-1].get_array() > 1).sum() for cut in ax.figure.axes[1:])
+    coloured = sum((cut.images[-1].get_array() > 1).sum() for cut in ax.child_axes[:-1])
     assert 0 < coloured == np.sum(maps.p_corrected <= 0.05) < 72
 
 

@@ -1,7 +1,6 @@
-"""Slices of a map, through nilearn."""
+"""Slices of a map."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,12 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
-from matplotlib.transforms import Bbox, BboxTransformTo
-from nibabel import Nifti1Image
+from nibabel import Nifti1Image, as_closest_canonical
 from nibabel.orientations import io_orientation
 
 from mvpa.subject.errors import InputError, check_count, check_option
-from mvpa.subject.images import open_image
+from mvpa.subject.images import open_image, read_volume
 from mvpa.subject.objects import Array, Mask
 from mvpa.view.maps import Map, map_of
 from mvpa.view.plots import canvas
@@ -55,8 +53,6 @@ def brain(
     background : image, path or "mni", optional
         An anatomy in the same space. By default there is only the mask, in grey.
     """
-    from nilearn import plotting
-
     held = map_of(source, name)
     if significant and held.p is None:
         raise InputError("significant=True needs a result with corrected p; see permutations=.")
@@ -64,7 +60,7 @@ def brain(
     passed = known & (False if held.p is None else held.p <= held.alpha)
     shown = passed if significant else known
     tones = _tones(held, limits)
-    # Nilearn takes 0 for nothing, so it is given the number of each voxel's shade: 1 is grey.
+    # Each voxel gets the number of its shade: 0 is nothing, and 1 is grey.
     shades = np.ones(len(shown))
     levels = np.asarray(tones.norm(held.values[shown].clip(*tones.get_clim())))
     shades[shown] = 2 + np.rint(levels * (_SHADES - 1))
@@ -82,34 +78,22 @@ def brain(
     ax = canvas.axes(ax, (wide * columns + 1.0, max(1.7, rows * (wide * shape + 0.3) + 0.1)))
     ax.set_axis_off()
     palette = ListedColormap([(0.82, 0.82, 0.82, 1), *tones.cmap(np.linspace(0, 1, _SHADES))])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "empty mask|.*completely masked", UserWarning)
-        display = plotting.plot_img(
-            image,
-            display_mode="xyz"[along],
-            cut_coords=places,
-            axes=ax,
-            bg_img=anatomy,
-            threshold=0.5,
-            vmin=0.5,
-            vmax=_SHADES + 1.5,
-            cmap=palette,
-            colorbar=False,
-            annotate=False,
-            black_bg=False,
-            resampling_interpolation="nearest",
-        )
-    for number, (place, cut) in enumerate(display.axes.items()):
+    style = {"cmap": palette, "vmin": 0.5, "vmax": _SHADES + 1.5}
+    greys = anatomy and Normalize(anatomy.dataobj.min(), anatomy.dataobj.max())
+    for number, place in enumerate(places):
         row, column = divmod(number, columns)
         cell = ((column + 0.03) / columns, 1 - (row + 0.86) / rows, 0.94 / columns, 0.86 / rows)
-        _pin(cut.ax, ax, Bbox.from_bounds(*cell))
-        _true_to_scale(cut.ax, image, along, crop=anatomy is None)
+        cut = ax.inset_axes(cell, in_layout=False)
+        cut.set_axis_off()
+        behind = anatomy and _slice(cut, anatomy, along, place, cmap="gray", norm=greys)
+        own = _slice(cut, image, along, place, **style)
+        cut.axis(behind or own)
         where = f"{'xyz'[along]} {'≈' if tilted else '='} {round(place):d} mm".replace("-", "−")
-        cut.ax.text(0.5, -0.03, where, **_note(cut.ax, "center", "top"))
+        cut.text(0.5, -0.03, where, **_note(cut, "center", "top"))
         if number == 0:
             left, right = "PA" if along == 0 else "LR"
-            cut.ax.text(0, -0.03, left, color=GREY, **_note(cut.ax, "left", "top"))
-            cut.ax.text(1, -0.03, right, color=GREY, **_note(cut.ax, "right", "top"))
+            cut.text(0, -0.03, left, color=GREY, **_note(cut, "left", "top"))
+            cut.text(1, -0.03, right, color=GREY, **_note(cut, "right", "top"))
     _scale(ax, held, tones)
     canvas.mark_peeked(ax, getattr(source, "peeked", False))
     return ax
@@ -119,22 +103,26 @@ def _note(ax: Axes, across: str, up: str) -> dict[str, Any]:
     return {"transform": ax.transAxes, "ha": across, "va": up, "fontsize": "small"}
 
 
-def _pin(inner: Axes, outer: Axes, cell: Bbox) -> None:
-    """Keep a slice within its axes, wherever the figure's layout moves those."""
-    inner.set_axes_locator(lambda *_: cell.transformed(BboxTransformTo(outer.get_position())))
-    inner.set_aspect("equal")
-
-
-def _true_to_scale(ax: Axes, image: Any, along: int, *, crop: bool) -> None:
-    """Let a slice reach its outer voxels' edges; nilearn stops at their midpoints."""
+def _slice(ax: Axes, image: Any, along: int, place: float, **style: Any) -> Any:
+    """Draw a slice of an aligned image, but for its zeros; return its edges in millimetres."""
     sizes, origin = image.affine.diagonal()[:3], image.affine[:3, 3]
-    edges = np.delete(
-        [origin - sizes / 2, origin + sizes * (np.array(image.shape) - 0.5)], along, 1
-    )
-    (left, bottom), (right, top) = edges
-    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
-    ax.images[-1].set_extent((left, right, bottom, top))
-    ax.set(**({"xlim": (left, right), "ylim": (bottom, top)} if crop else limits))
+    edges = np.c_[origin - sizes / 2, origin + sizes * (np.array(image.shape) - 0.5)]
+    left, right, bottom, top = np.delete(edges, along, 0).ravel().tolist()
+    if 0 <= (index := round((place - origin[along]) / sizes[along])) < image.shape[along]:
+        values = np.ma.masked_equal(np.take(image.dataobj, index, along).T, 0)
+        extent = left, right, bottom, top
+        ax.imshow(values, origin="lower", extent=extent, interpolation="nearest", **style)
+    return left, right, bottom, top
+
+
+def _aligned(volume: Array, affine: Array, resample: str) -> Any:
+    """Return an image whose axes run right, forwards and up. Only a tilted one is resampled."""
+    image: Any = as_closest_canonical(Nifti1Image(volume, affine))
+    if np.allclose(image.affine[:3, :3], np.diag(image.affine.diagonal()[:3]), atol=1e-4):
+        return image
+    from nilearn.image import reorder_img
+
+    return reorder_img(image, resample=resample, copy_header=True)
 
 
 def _upright(mask: Mask) -> Mask:
@@ -151,21 +139,25 @@ def _anatomy(background: Any) -> Any:
     if isinstance(background, str) and background == "mni":
         from nilearn.datasets import load_mni152_template
 
-        return load_mni152_template(resolution=2)
-    return None if background is None else open_image(background)
+        background = load_mni152_template(resolution=2)
+    if background is None:
+        return None
+    image = open_image(background)
+    volume = read_volume(image, 0).astype(np.float32)
+    # Resampling leaves a faint ripple about the head, which would be drawn black.
+    volume[np.abs(volume) < 0.02 * np.abs(volume).max()] = 0
+    return _aligned(volume, image.affine, "linear")
 
 
 def _image(held: Map, shades: Array) -> Any:
     """Return the shades on a grid that follows the axes of space, with an empty margin."""
-    from nilearn.image import reorder_img
-
     inside = np.argwhere(held.mask.data)
     corner = inside.min(axis=0) - 1
     volume = np.zeros(inside.max(axis=0) - corner + 2, np.float32)
     volume[*(inside - corner).T] = shades
     affine = held.mask.affine.copy()
     affine[:3, 3] += affine[:3, :3] @ corner
-    return reorder_img(Nifti1Image(volume, affine), resample="nearest", copy_header=True)
+    return _aligned(volume, affine, "nearest")
 
 
 def _cuts(
