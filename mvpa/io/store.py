@@ -1,16 +1,18 @@
 """Save and load subjects, results and fitted models, as HDF5."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
+import mvpa
 from mvpa.io.manifest import Decoder, Encoder, tag_of
 from mvpa.plugin.contracts import Plugin
 from mvpa.runtime.files import replacing
@@ -21,20 +23,25 @@ from mvpa.subject.objects import Array, sealed
 FORMAT_VERSION = 1
 
 #: Arrays with fewer values share a dataset, since thousands of datasets are slow to write.
-_SMALL = 4096
+_SMALL = 2**15
+
+
+def _checksum(array: Array) -> int:
+    # HDF5's own Fletcher-32 takes longer than the reading or writing itself.
+    return isal_zlib.crc32(array.reshape(-1).view(np.uint8).data)
 
 
 def _write(file: h5py.File, name: str, array: Array) -> None:
-    # Chunks of whole rows keep reading and writing sequential; each has a checksum.
-    rows = max(1, min(len(array), 2**20 // max(array[:1].nbytes, 1)))
-    options = {"chunks": (rows, *array.shape[1:]), "fletcher32": True} if array.size else {}
-    file.create_dataset(name, data=array, **options)
+    array = np.ascontiguousarray(array)
+    file.create_dataset(name, data=array).attrs["crc32"] = _checksum(array)
 
 
 def _read(dataset: h5py.Dataset) -> Array:
     array = allocate(dataset.shape, dataset.dtype)
     if array.size:
         dataset.read_direct(array)
+    if _checksum(array) != dataset.attrs["crc32"]:
+        raise ValueError(f"{dataset.name} does not match its checksum")
     return sealed(array)
 
 
@@ -86,7 +93,7 @@ def save(obj: Any, path: str | os.PathLike[str], *, scratchpads: bool = True) ->
     with replacing(path) as partial, h5py.File(partial, "w", libver=("v110", "v110")) as file:
         file.attrs["format"] = np.bytes_("mvpa")
         file.attrs["version"] = FORMAT_VERSION
-        file.attrs["written_by"] = np.bytes_(metadata.version("mvpa-toolbox"))
+        file.attrs["written_by"] = np.bytes_(mvpa.__version__)
         writer = _Writer(file)
         encoder = Encoder(writer.keep, scratchpads)
         writer.finish(encoder.encode(obj, tag_of(obj) or "value"))
@@ -123,9 +130,9 @@ def load(path: str | os.PathLike[str], *, plugins: Iterable[Plugin] = ()) -> Any
                 array = arrays[node["array"]]
                 if "start" not in node:
                     return array
-                return array[node["start"] :][: int(np.prod(node["shape"]))].reshape(node["shape"])
+                return array[node["start"] :][: math.prod(node["shape"])].reshape(node["shape"])
 
-            return Decoder(fetch, plugins).decode(json.loads(file["manifest"][()].tobytes()))
+            return Decoder(fetch, plugins).decode(json.loads(_read(file["manifest"]).tobytes()))
     except (InputError, PermissionError):
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:

@@ -1,14 +1,13 @@
 """Read the masked voxels of images, a few volumes at a time."""
 
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from mvpa.runtime.workers import in_threads, slices
 from mvpa.subject.created import Created
@@ -20,6 +19,7 @@ from mvpa.subject.objects import Array, Mask, Pattern, sealed
 from mvpa.subject.usable import usable_features
 
 _CHUNK_BYTES = 2**21
+_COMPRESSED = (".gz", ".mgz", ".bz2", ".zst")
 _STREAMED = (nibabel.arrayproxy.ArrayProxy, nibabel.brikhead.AFNIArrayProxy)
 
 
@@ -42,27 +42,48 @@ def locate(images: Sequence[Any], mask: Mask) -> list[Array]:
     return [found[grid] for grid in grids]
 
 
-def _chunks(image: Any) -> Iterator[tuple[slice, Array, Any, float]]:
-    """Yield volumes × voxels in the file's own order and type, with their slope and intercept."""
-    proxy, n_voxels = image.dataobj, math.prod(map(int, image.shape[:3]))
-    parts = slices(count_volumes(image), _CHUNK_BYTES // (n_voxels * proxy.dtype.itemsize))
-    if type(proxy) not in _STREAMED or not isinstance(proxy.file_like, str):
-        data = np.asanyarray(proxy).reshape(*image.shape[:3], -1)
-        for part in parts:
-            yield part, data[..., part].T.reshape(-1, n_voxels), 1.0, 0.0
+def _chunks(image: Any, n_masked: int) -> Iterator[tuple[slice, Array]]:
+    """Yield volumes × z × y × x, unscaled if the image is streamed."""
+    proxy, shape = image.dataobj, (count_volumes(image), *map(int, image.shape[2::-1]))
+    if not _is_streamed(proxy):
+        whole = np.asanyarray(proxy).reshape(shape[::-1]).T
+    elif Path(proxy.file_like).suffix.lower() in _COMPRESSED:
+        yield from _decompressed(proxy, shape)
         return
-    path, factors = proxy.file_like, getattr(proxy, "scaling", None)
+    else:
+        # Mapping reads only those parts of the file that hold the mask's voxels.
+        whole = np.asarray(np.memmap(proxy.file_like, proxy.dtype, "r", proxy.offset, shape))
+    # In an array whose time runs fastest, one volume is as costly to gather as several.
+    least = 1 if whole.flags.c_contiguous else 16
+    for part in slices(len(whole), max(_CHUNK_BYTES // 16 // n_masked, least)):
+        yield part, whole[part]
+
+
+def _is_streamed(proxy: Any) -> bool:
+    return type(proxy) in _STREAMED and isinstance(proxy.file_like, str)
+
+
+def _decompressed(proxy: Any, shape: tuple[int, ...]) -> Iterator[tuple[slice, Array]]:
+    path, n_voxels = proxy.file_like, math.prod(shape[1:])
     opener: Any = igzip.open if Path(path).suffix.lower() == ".gz" else nibabel.openers.ImageOpener
     with opener(path, "rb") as file:
         file.seek(proxy.offset)
-        for part in parts:
+        for part in slices(shape[0], _CHUNK_BYTES // (n_voxels * proxy.dtype.itemsize)):
             count = (part.stop - part.start) * n_voxels
             raw = np.frombuffer(file.read(count * proxy.dtype.itemsize), proxy.dtype, count)
-            # AFNI scales each volume by a factor of its own.
-            slope = proxy.slope if factors is None else factors[part, None]
-            yield part, raw.reshape(-1, n_voxels), slope, proxy.inter
+            yield part, raw.reshape(-1, *shape[1:])
         # The checksum is verified only on reaching the end.
         file.read(1)
+
+
+def _scaled(values: Array, proxy: Any, part: slice) -> Array:
+    if not _is_streamed(proxy):
+        return values
+    # AFNI scales each volume by a factor of its own.
+    factors = getattr(proxy, "scaling", None)
+    slope = proxy.slope if factors is None else factors[part, None]
+    unscaled = proxy.inter == 0 and np.all(slope == 1)
+    return values if unscaled else np.asarray(values * np.float64(slope) + proxy.inter)
 
 
 def _has_signal(values: Array) -> Any:
@@ -78,15 +99,18 @@ def _read(image: Any, voxels: Array, out: Array) -> tuple[Array, Array, list[int
     name, blank, checksum = file_name(image), [], 0
     low, high = np.full(len(voxels), np.inf, out.dtype), np.full(len(voxels), -np.inf, out.dtype)
     try:
-        for part, raw, slope, intercept in _chunks(image):
-            checksum = checksum if part.start else zlib.crc32(raw[0].tobytes())
-            values = raw.take(voxels, axis=1)
-            unscaled = intercept == 0 and np.all(slope == 1)
-            out[part] = values if unscaled else values * np.float64(slope) + intercept
+        for part, raw in _chunks(image, len(voxels)):
+            checksum = checksum if part.start else isal_zlib.crc32(raw[0].tobytes())
+            if raw.flags.c_contiguous:
+                values = raw.reshape(len(raw), -1).take(voxels, axis=1)
+            else:
+                z, y, x = np.unravel_index(voxels, raw.shape[1:])
+                values = raw[:, z, y, x]
+            out[part] = _scaled(values, image.dataobj, part)
             np.minimum(low, out[part].min(axis=0), out=low)
             np.maximum(high, out[part].max(axis=0), out=high)
             for i in np.flatnonzero(~_has_signal(values[:, :: max(1, len(voxels) // 64)])):
-                if not _has_signal(raw[i]):
+                if not _has_signal(raw[i].ravel()):
                     raise InputError(
                         f"{name}, volume {part.start + i} (counting from 0): every voxel is zero "
                         "or NaN. Remove that volume, with its label."

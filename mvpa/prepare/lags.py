@@ -41,17 +41,23 @@ def as_lags(lags: int | Iterable[int], first: int = 0) -> Array:
     return array.astype(np.int64)
 
 
-def samples_of_runs(runs: Any, n_samples: int) -> list[Array]:
+def runs_to_lag(runs: Any, n_samples: int, lags: Array) -> list[Array]:
     """Return the samples of each run; without `runs` there is one."""
-    if runs is None:
-        return [np.arange(n_samples)]
-    codes = as_selector(runs, "runs", Created()).data
-    if codes.shape != (n_samples,) or (codes < 0).any():
+    groups = [np.arange(n_samples)]
+    if runs is not None:
+        codes = as_selector(runs, "runs", Created()).data
+        if codes.shape != (n_samples,) or (codes < 0).any():
+            raise InputError(
+                f"runs must give the run of each of {n_samples} samples, but is shaped "
+                f"{codes.shape} with {np.count_nonzero(codes < 0)} missing."
+            )
+        groups = list(members(codes).values())
+    if np.abs(lags).max() >= (longest := max(map(len, groups))):
         raise InputError(
-            f"runs must give the run of each of {n_samples} samples, but is shaped {codes.shape} "
-            f"with {np.count_nonzero(codes < 0)} missing."
+            f"A lag of {np.abs(lags).max()} reaches past every run, of at most {longest} "
+            "samples. Lags count samples, and samples come first in the array."
         )
-    return list(members(codes).values())
+    return groups
 
 
 def lagged(features: Any, lags: int | Iterable[int], *, runs: Any = None) -> Array:
@@ -73,13 +79,7 @@ def lagged(features: Any, lags: int | Iterable[int], *, runs: Any = None) -> Arr
         unfold with ``weights.reshape(n_features, n_lags, -1)``.
     """
     series, steps = as_series(features, "The series to lag"), as_lags(lags)
-    groups = samples_of_runs(runs, len(series))
-    longest = max(map(len, groups))
-    if np.abs(steps).max() >= longest:
-        raise InputError(
-            f"A lag of {np.abs(steps).max()} reaches past every run, of at most {longest} "
-            "samples. Lags count samples, and samples come first in the array."
-        )
+    groups = runs_to_lag(runs, len(series), steps)
     before, after = max(steps.max(), 0), max(-steps.min(), 0)
     design = np.empty((*series.shape, len(steps)), series.dtype)
     for samples in groups:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.prepare.lags import as_lags, as_series, lagged
+from mvpa.prepare.lags import as_lags, as_series, lagged, runs_to_lag
 from mvpa.subject.errors import InputError, check_count, warn
 from mvpa.subject.objects import Array, as_floats
 
@@ -128,7 +128,13 @@ def spike_triggered_average(
     totals = spikes.sum(axis=0, dtype=np.float64)
     if len(wrong := np.flatnonzero((totals == 0) | (spikes.min(axis=0) < 0))):
         raise InputError(f"Cell {wrong[0]} has no spikes to average over, or a negative count.")
-    steps, fired = as_lags(lags), spikes.any(axis=1)
-    shares = spikes[fired] / totals
-    # One feature at a time, since a film's whole design may not fit in memory.
-    return np.vstack([lagged(column, steps, runs=runs)[fired].T @ shares for column in series.T])
+    steps, fired = as_lags(lags), np.asarray(spikes.any(axis=1))
+    average = np.zeros((series.shape[1], len(steps), len(totals)))
+    # Only the bins before spikes are looked at, since a film's whole design may not fit in memory.
+    for samples in runs_to_lag(runs, len(series), steps):
+        places = np.flatnonzero(fired[samples])
+        shares = spikes[samples[places]] / totals
+        for number, lag in enumerate(steps):
+            inside = slice(*np.searchsorted(places, [lag, len(samples) + lag]))
+            average[:, number] += series[samples[places[inside] - lag]].T @ shares[inside]
+    return average.reshape(-1, len(totals))

@@ -1,10 +1,11 @@
 """Pick some words' vectors out of a file, without holding the rest in memory."""
 
+import contextlib
 import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -52,11 +53,12 @@ def _is_number(text: str | bytes) -> bool:
 def _vector(cells: Sequence[Any], size: int, place: str) -> Array:
     if len(cells) != size:
         raise InputError(f"{place}: {len(cells)} numbers, not {size}. Is the file cut short?")
-    for cell in cells:
-        if not _is_number(cell):
-            text = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
-            raise InputError(f"{place}: {text!r} is not a number.")
-    return np.array([float(cell) for cell in cells])
+    with contextlib.suppress(ValueError):
+        if np.isfinite(vector := np.fromiter(map(float, cells), float, size)).all():
+            return vector
+    cell = next(cell for cell in cells if not _is_number(cell))
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+    raise InputError(f"{place}: {text.strip()!r} is not a number.")
 
 
 def _listing(file: IO[bytes], path: Path, wanted: Collection[str]) -> Entries:
@@ -119,10 +121,18 @@ def _table(file: IO[str], path: Path, wanted: Collection[str]) -> Entries:
     first = next((line for line in file if line.strip()), "")
     separator = next((mark for mark in "\t;" if mark in first), ",")
     file.seek(0)
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    rows = ((number, row) for number, row in rows if any(row))
-    top = list(islice(rows, _ROWS_SEEN))
+    lines = enumerate(file, start=1)
+
+    def split(some: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+        for number, line in some:
+            if '"' in line:
+                row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            else:
+                row = line.rstrip("\r\n").split(separator)
+            if any(map(str.strip, row)):
+                yield number, row
+
+    top = [(n, [cell.strip() for cell in row]) for n, row in islice(split(lines), _ROWS_SEEN)]
     if len(top) < 2:
         raise InputError(f"{path.name} has fewer than two rows.")
     width = len(top[0][1])
@@ -133,22 +143,31 @@ def _table(file: IO[str], path: Path, wanted: Collection[str]) -> Entries:
             raise InputError(
                 f"{path.name}, row {number}: {len(row)} cells, but row {top[0][0]} has {width}."
             )
-        return number, [row[i] for i in filled]
+        return number, row if len(filled) == width else [row[i] for i in filled]
 
-    def plain(texts: Sequence[str]) -> list[str]:
+    def plain(texts: Sequence[str]) -> Sequence[str]:
         """Where commas do not part the cells, they can only be decimal marks."""
-        return [text if separator == "," else text.replace(",", ".") for text in texts]
+        return texts if separator == "," else [text.replace(",", ".") for text in texts]
 
     header, *body = (cells(*row)[1] for row in top)
     named = 2 * sum(map(_is_number, plain(header[1:]))) < len(header) - 1
     if named and 2 * sum(map(_is_number, plain([row[0] for row in body]))) >= len(body):
-        table = [cells(*row) for row in chain(top[1:], rows)]
+        table = [cells(*row) for row in chain(top[1:], split(lines))]
         for column, word in enumerate(header):
             if word.lower() in wanted:
                 places = ((plain([row[column]]), f"{path.name}, row {n}") for n, row in table)
                 yield word, np.concatenate([_vector(cell, 1, place) for cell, place in places])
         return
     numbered = header[1:] in [[str(i + base) for i in range(len(header) - 1)] for base in (0, 1)]
-    for number, (word, *values) in starmap(cells, chain(top[named or numbered :], rows)):
-        if word.lower() in wanted:
-            yield word, _vector(plain(values), len(values), f"{path.name}, row {number}")
+
+    def may_matter(line: str) -> bool:
+        word = line.split(separator, filled[0] + 1)[filled[0] :][:1]
+        # A word that holds a quotation mark or the separator must be parsed to be known.
+        text = "".join(word).strip()
+        text = text[1:-1] if text[:1] == text[-1:] == '"' != text else text
+        return text.strip().lower() in wanted or '"' in text
+
+    rest = split(entry for entry in lines if may_matter(entry[1]))
+    for number, (word, *values) in starmap(cells, chain(top[named or numbered :], rest)):
+        if word.strip().lower() in wanted:
+            yield word.strip(), _vector(plain(values), len(values), f"{path.name}, row {number}")
