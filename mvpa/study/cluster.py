@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import joblib
-
 from mvpa.subject.errors import InputError
 
 _CONNECT_SECONDS = 10
@@ -16,6 +14,8 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
+    import joblib
+
     try:
         from distributed import Client
     except ImportError:

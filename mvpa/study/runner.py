@@ -7,12 +7,12 @@ from pathlib import Path
 import joblib
 
 import mvpa
-from mvpa.io.bids import describe_bids
+from mvpa.io.bids_files import entity_values, find_folders, find_images, subject_label
 from mvpa.study.cluster import on_cluster
 from mvpa.study.settings import Study, read_study
 from mvpa.study.summary import summarise
 from mvpa.study.units import Unit, Work, reason
-from mvpa.subject.errors import InputError, check_option
+from mvpa.subject.errors import InputError
 
 
 @dataclass
@@ -26,20 +26,13 @@ class Outcome:
 
 
 def _subjects(study: Study, folder: Path) -> list[str]:
-    data, root = study.data, folder / Path(study.data.root).expanduser()
-    other = data.derivatives
-    derivatives = folder / other if isinstance(other, str) and (folder / other).is_dir() else other
-    present = describe_bids(root, derivatives=derivatives, trial_type=data.trial_type).subjects
+    root, derivatives = study.data.folders(folder)
+    raw, prepared = find_folders(root, derivatives)
+    present = entity_values(find_images(prepared or raw, "*", prepared is not None), "sub")
     if not present:
         raise InputError(f"{root} has no subject with functional images.")
-    by_number = {label.lstrip("0"): label for label in present}
-    labels = [label.removeprefix("sub-") for label in data.subjects or present]
-    labels = [
-        label if label in present else by_number.get(label.lstrip("0"), label) for label in labels
-    ]
-    for label in labels:
-        check_option("subject", label, present)
-    return list(dict.fromkeys(labels))
+    labels = [subject_label(prepared or raw, label) for label in study.data.subjects or ()]
+    return list(dict.fromkeys(labels or present))
 
 
 def _is_whole(file: Path) -> bool:

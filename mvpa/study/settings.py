@@ -52,6 +52,13 @@ class Data(Section):
     confounds: str | list[str] | bool | None = None
     max_fd: Positive | None = None
 
+    def folders(self, start: Path) -> tuple[Path, Path | str | bool | None]:
+        """Return `root` and `derivatives`, counted from the study file's folder if they are there."""
+        root, other = start / Path(self.root).expanduser(), self.derivatives
+        if isinstance(other, str) and (place := start / Path(other).expanduser()).is_dir():
+            return root, place
+        return root, other
+
 
 class Prepare(Section):
     """What to do to a subject before the analysis."""

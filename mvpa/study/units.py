@@ -51,9 +51,9 @@ class Work:
 
     def _plan(self) -> Plan:
         given = self.study.data.model_dump(exclude={"subjects"}, exclude_none=True)
-        given |= {key: self._path(given[key]) for key in ("root", "mask") if key in given}
-        if isinstance(other := given.get("derivatives"), str) and self._path(other).is_dir():
-            given["derivatives"] = self._path(other)
+        given["root"], given["derivatives"] = self.study.data.folders(self.folder)
+        if "mask" in given:
+            given["mask"] = self._path(given["mask"])
         return plan_bids(subject=self.subject, **given)
 
     def _regions(self, brain: mvpa.Mask) -> dict[str, mvpa.Mask]:
