@@ -53,7 +53,7 @@ class Data(Section):
     max_fd: Positive | None = None
 
     def folders(self, start: Path) -> tuple[Path, Path | str | bool | None]:
-        """Return `root` and `derivatives`, counted from the study file's folder if they are there."""
+        """Return `root` and `derivatives`, as paths from the study file's folder."""
         root, other = start / Path(self.root).expanduser(), self.derivatives
         if isinstance(other, str) and (place := start / Path(other).expanduser()).is_dir():
             return root, place
