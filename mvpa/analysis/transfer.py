@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.analysis.arguments import as_seen_through
 from mvpa.plugin.contracts import Perfmet
 from mvpa.plugin.pipeline import Trained
 from mvpa.plugin.samples import Samples
@@ -82,7 +83,8 @@ def apply_folds(
     if other is first.subject:
         named: dict[str, Any] = dict(results.created.arguments)
         pattern, regressors = pattern or named.get("pattern"), regressors or named.get("regressors")
-    data = _same_features(other.patterns[other.pattern_name(pattern)], first.pattern)
+    data = as_seen_through(other, other.patterns[other.pattern_name(pattern)])
+    data = _same_features(data, first.pattern)
     held = other.regressors[other.regressors_name(regressors)]
     design = Design.of(other, held, keep_rest=first.direction == "encode")
     trains, own = _roles(first, other, data)
@@ -98,7 +100,7 @@ def apply_folds(
         notes = [warn(f"Peeking was allowed, so this score is inflated. {fault}")]
     else:
         roles = TRAIN * trains + TEST * tests
-        notes = guards.check_peeking(other, design, roles, (data, held), allow_peeking, data.mask)
+        notes = guards.check_peeking(other, design, roles, (data, held), allow_peeking)
     used = np.flatnonzero(tests.any(axis=0))
     second = replace(
         first,
@@ -145,19 +147,26 @@ def _roles(first: Problem, other: Subject, data: Pattern) -> tuple[Array, Array]
     """Mark the samples of another subject that trained each fold, and those it tests by default."""
     ours, trained = first.subject, first.all_folds == TRAIN
 
-    def by_run(marked: Array) -> Array:
-        return np.array([np.isin(other.runs, ours.runs[row]) for row in marked])
-
     rows = {hash(r.astype(np.float32).tobytes()): i for i, r in enumerate(first.pattern.data)}
     twins = np.array([rows.get(hash(r.astype(np.float32).tobytes()), -1) for r in data.data])
     copies = trained[:, twins] & (twins >= 0)
-    # Operations hand on the very lines of a history, so the first shows a common source.
-    related = any(a is b for a, b in zip(ours.history[:1], other.history[:1], strict=False))
-    related &= ("tasks" in ours.selectors) == ("tasks" in other.selectors)
+    names, theirs = _recordings(ours), _recordings(other)
     alike = other.n_samples == ours.n_samples
-    if related or other is ours or (alike and _one_recording(first, data.data)):
-        return trained if alike else copies | by_run(trained), by_run(first.all_folds == TEST)
-    return copies, np.ones_like(copies)
+    if alike and (np.array_equal(names, theirs) or _one_recording(first, data.data)):
+        names, theirs, used = ours.runs, other.runs, trained
+    else:
+        used = copies | np.array([np.isin(theirs, names[row]) for row in trained])
+    if not np.isin(theirs, names).all():
+        return used, np.ones_like(used)
+    return used, np.array([np.isin(theirs, names[row]) for row in first.all_folds == TEST])
+
+
+def _recordings(subj: Subject) -> Array:
+    """Name each sample's run by its checksum or, without one, by the subject's source."""
+    # Operations hand on the very lines of a history, so the first shows a common source.
+    source = id(subj.history[0]) if subj.history else id(subj)
+    runs, places = np.unique(subj.runs, return_inverse=True)
+    return np.array([subj.recordings.get(run, f"{source}:{run}") for run in runs.tolist()])[places]
 
 
 def _one_recording(first: Problem, data: Array) -> bool:

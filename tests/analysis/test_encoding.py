@@ -160,3 +160,17 @@ def test_families_share_folds_even_from_a_random_splitter(study):
     assert "Mean R²" in repr(found)
     built = mvpa.encoding.compare_spaces(subj, families, folds=mvpa.folds.odd_even)
     assert len(built.table) == 3
+
+
+def test_wide_spaces_give_the_hats_of_their_own_features():
+    rng, model, sizes = np.random.default_rng(0), mvpa.model("banded_ridge"), [3, 90]
+    x, y, values = (
+        rng.normal(size=(30, 93)) + 5,
+        rng.normal(size=(20, 2)),
+        [(1.0, 50.0), (9.0, 2.0)],
+    )
+    spectra = model.path.spectra(x[:20], x[20:], 2, values, spaces=sizes)
+    for hat, alpha in zip(spectra, values, strict=True):
+        acts = (hat.left * hat.gains[0]) @ hat.right @ (y - y.mean(axis=0)) + y.mean(axis=0)
+        plain = model.test(x[20:], model.train(x[:20], y, spaces=sizes, alpha=alpha))
+        np.testing.assert_allclose(acts, plain, atol=1e-9)

@@ -98,7 +98,8 @@ def test_a_localisers_mask_serves_other_runs_but_not_the_localiser():
     chosen = localised.patterns["pattern"].mask
     folds = np.array([[0, 1, 1, 2], [0, 2, 1, 1]])[:, subj.runs]
     assert not mvpa.regions(subj, {"chosen": chosen}, folds=folds).peeked
-    for results in [mvpa.cross_validate(localised, folds=folds)]:
+    for given, mask in (localised, None), (subj, chosen):
+        results = mvpa.cross_validate(given, mask=mask, folds=folds)
         with pytest.raises(mvpa.PeekingError):
             mvpa.apply_folds(results, subj, folds=2 * (subj.runs == 0)[None])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import wraps
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import mvpa
 from mvpa.analysis.neighbourhoods import spheres
 from mvpa.analysis.searchlight.batches import declared_acts
+from mvpa_plugins.models import first_use
 
 MASK = mvpa.Mask(np.ones((4, 3, 3)), np.diag([2.0, 2, 2, 1]))
 
@@ -209,3 +211,18 @@ def test_gnb_guesses_many_scrambles_as_it_does_one(n, prior):
     for sphere, scramble in np.ndindex(5, 3):
         expected = plain_acts(model, batch, sphere, scramble).argmax(axis=1)
         np.testing.assert_array_equal(guesses[sphere, scramble], expected)
+
+
+def test_only_a_few_small_single_maps_are_spared_the_compiler(monkeypatch, tmp_path):
+    monkeypatch.setattr(first_use, "_spared", 0)
+    kernel = SimpleNamespace(
+        __name__="k", signatures=[], stats=SimpleNamespace(cache_path=tmp_path)
+    )
+    small = replace(batch_of(27, 1), n_spheres=5)
+    assert not first_use.worth_compiling(small, kernel)
+    assert first_use.worth_compiling(replace(small, n_spheres=5000), kernel)
+    assert first_use.worth_compiling(replace(batch_of(27, 2), n_spheres=5), kernel)
+    assert any(first_use.worth_compiling(small, kernel) for _ in range(500))
+    monkeypatch.setattr(first_use, "_spared", 0)
+    (tmp_path / "module.k-12.py311.nbi").touch()
+    assert first_use.worth_compiling(small, kernel)

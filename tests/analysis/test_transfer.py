@@ -72,3 +72,11 @@ def test_mismatches_are_explained():
         mvpa.apply_folds(results, recording(1, classes=(0, 1), inside=slice(30)))
     with pytest.raises(mvpa.InputError, match="2 rows, but the results have 3 folds"):
         mvpa.apply_folds(results, folds=np.full((2, 36), 2))
+
+
+def test_block_means_of_a_second_loading_are_known_as_the_training_runs():
+    results, means = mvpa.cross_validate(recording(0), MODEL), mvpa.average_blocks(recording(0))
+    folds = mvpa.apply_folds(results, means).iterations
+    assert [set(means.runs[fold.test_idx]) for fold in folds] == [{0}, {1}, {2}]
+    with pytest.raises(mvpa.PeekingError, match="trained on"):
+        mvpa.apply_folds(results, mvpa.concatenate([mvpa.average_blocks(recording(1)), means]))

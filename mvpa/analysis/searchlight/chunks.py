@@ -82,6 +82,8 @@ class Chunk:
         As in `Batch`.
     voxels : int array, spheres × 3
         Where the centres are.
+    n_spheres : int
+        In the whole searchlight.
     """
 
     tuner: Tuner
@@ -91,6 +93,7 @@ class Chunk:
     starts: Array
     members: Array
     voxels: Array
+    n_spheres: int
 
     def packed(self) -> "Chunk":
         """Return a copy that holds only its own spheres' voxels, to send elsewhere."""
@@ -163,6 +166,7 @@ def _declared(chunk: Chunk, model: Model) -> Array:
         n_outputs=int(np.prod(shape)),
         guesses_suffice=problem.classifies and counts_hits(problem.perfmets),
         shared=chunk.drawn.shared,
+        n_spheres=chunk.n_spheres,
     )
     if chunk.tuner.tunes:
         return score_answers(problem.perfmets, batch, tuned_acts(chunk.tuner, batch, shape), shape)

@@ -73,10 +73,10 @@ class Sweep:
     def suit(self, scrambles: Scrambles, permutations: int) -> None:
         """Change to batches if the model takes them for this many scrambles, though not for one."""
         model = self.tuner.problem.pipeline.model
-        if self.way == "evidence" and model.batch is not None:
-            self.way = "batch"
+        if self.way != "batch" and model.batch is not None:
+            before, self.way = self.way, "batch"
             numbers = batches(permutations, self._most_scrambles())[0]
-            self.way = "batch" if takes_batch(self._trial(scrambles, numbers)) else "evidence"
+            self.way = "batch" if takes_batch(self._trial(scrambles, numbers)) else before
 
     def tiles(
         self, scrambles: Scrambles | None, first: int, count: int, most: int
@@ -116,7 +116,7 @@ class Sweep:
         starts = self.starts[part.start : part.stop + 1]
         members = self.members[starts[0] : starts[-1]]
         arrays = self.inputs, starts - starts[0], members, self.voxels[part]
-        return Chunk(self.tuner, self.context, drawn, *arrays)
+        return Chunk(self.tuner, self.context, drawn, *arrays, len(self.voxels))
 
     def _answer_bytes(self) -> int:
         """Return the memory that one sphere under one scramble takes in a declared path."""

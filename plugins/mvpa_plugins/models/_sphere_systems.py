@@ -292,7 +292,7 @@ def by_one_inverse(
     mirror(big, half, n_all)
     # The corner holds −G, but for the constant direction, which a free intercept takes out.
     constant = penalty.centre / (n_all * (penalty.value + n_all * fill))
-    fewest = n_all
+    fewest, columns, weights = n_all, design.columns, design.weights
     for n in design.n_train:
         fewest = min(fewest, n)
     matrix, offset = _room(n_all - fewest, design, np.bool_(False)), np.zeros(n_columns)
@@ -307,10 +307,12 @@ def by_one_inverse(
                 matrix[i, j] = -source[out[j]] - constant
             if i < n_test:
                 matrix[i, tests + i] = 1.0
-            for j in range(design.columns.shape[1]):
-                for sample in train:
-                    weight = design.weights[sample, j]
-                    row[design.columns[sample, j]] += weight * (source[sample] + constant)
+            # The first entry, which is often the only one, is quicker in a loop of its own.
+            for sample in train:
+                row[columns[sample, 0]] += weights[sample, 0] * (source[sample] + constant)
+            for sample in train[: n if columns.shape[1] > 1 else 0]:
+                for j in range(1, columns.shape[1]):
+                    row[columns[sample, j]] += weights[sample, j] * (source[sample] + constant)
         found = _solve(
             matrix, len(out), offset, hats[done : done + n_test], residuals[fold], lane, 1.0
         )

@@ -17,6 +17,7 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models import ridge
 from mvpa_plugins.models.ridge_system import RidgeSystem
+from mvpa_plugins.models.span import Span
 
 #: For their power, the spaces' penalties differ by at most this many decades.
 _DECADES = 5
@@ -128,6 +129,20 @@ def penalties(
     ]
 
 
+def _narrowed(inputs: Array, test_inputs: Array, sizes: Array) -> tuple[Array, Array, Array]:
+    """Give each wide space only as many features as keep the products of all the samples."""
+    n = len(inputs) + len(test_inputs)
+    if sizes.max() <= 2 * n:
+        return inputs, test_inputs, sizes
+    spaces = np.split(np.vstack([inputs, test_inputs]), np.cumsum(sizes)[:-1], axis=1)
+    for number in np.flatnonzero(sizes > 2 * n):
+        coordinates = Span(Samples.of(spaces[number])).coordinates
+        # Padding keeps the system wide, so that its hats do not refer to these features.
+        spaces[number] = np.pad(coordinates, ((0, 0), (0, n - coordinates.shape[1])))
+    both = np.hstack(spaces)
+    return both[: len(inputs)], both[len(inputs) :], np.array([s.shape[1] for s in spaces])
+
+
 def spectra(
     inputs: Array,
     test_inputs: Array,
@@ -150,6 +165,8 @@ def spectra(
     alphas = _checked(values if len(values) > 1 else values[0], len(sizes))
     alphas = alphas.reshape(-1, len(sizes))
     least, groups = _ratios(alphas)
+    if groups.any():
+        inputs, test_inputs, sizes = _narrowed(inputs, test_inputs, sizes)
     for stretch in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
         scales = _scales(alphas[stretch[0]], sizes)
         system = RidgeSystem(Samples.of(inputs * scales))

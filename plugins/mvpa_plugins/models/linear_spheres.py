@@ -13,6 +13,7 @@ import numpy as np
 
 import mvpa
 from mvpa import Array
+from mvpa_plugins.models.first_use import worth_compiling
 
 if TYPE_CHECKING:
     from mvpa_plugins.models._sphere_systems import Design
@@ -112,7 +113,8 @@ def _ways(design: "Design", sizes: Array, ridge: bool) -> Array:
     voxels = p * p * (n + folds * min(train, n - train)) + solves(p) + 12 * folds * train * p
     costs = [voxels, n * n * p + solves(train)]
     if ridge:
-        costs.append(n * n * (p + n) + solves(n - train) + 12 * folds * train * (n - train))
+        spread = 12 * folds * train * (n - train) * design.columns.shape[1]
+        costs.append(n * n * (p + n) + solves(n - train) + spread)
     return np.argsort(costs, axis=0, kind="stable").T
 
 
@@ -188,11 +190,19 @@ def _guesses_serve(batch: mvpa.Batch) -> bool:
     return batch.guesses_suffice and batch.n_outputs < 128
 
 
+def _repays(batch: mvpa.Batch) -> bool:
+    from mvpa_plugins.models._sphere_systems import gather
+
+    return worth_compiling(batch, gather)
+
+
 def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> Array | None:
     """Return ridge's acts or guesses; None unless `alpha` is one valid number."""
     from mvpa_plugins.models._sphere_guesses import vote
 
     if np.ndim(alpha) or np.asarray(alpha).dtype.kind not in "iuf" or not 0 <= alpha < np.inf:
+        return None
+    if not _repays(batch):
         return None
     basis, designs = _prepared(batch, residuals=False)
     votes = _guesses_serve(batch) and basis.mixing is not None
@@ -218,6 +228,8 @@ def regress(batch: mvpa.Batch, *, alpha: Any = 1.0, intercept: bool = True) -> A
 def discriminate(batch: mvpa.Batch, shrinkage: float, empirical: bool) -> Array | None:
     """Return LDA's acts or guesses. A negative shrinkage is automatic."""
     assert batch.labels is not None
+    if not _repays(batch):
+        return None
     basis, designs = _prepared(batch, residuals=True)
     few = max(1, _FEW_COLUMNS // batch.n_outputs)
     if basis.size > _MOST_GROUPS and len(batch.labels) > few:
