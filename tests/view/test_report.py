@@ -139,6 +139,18 @@ def test_methods_of_joined_subjects_tell_differences(brain_subject):
     assert "In data set 1: Each voxel" in methods(mvpa.concatenate([one, two]))
 
 
+@pytest.mark.filterwarnings("ignore::mvpa.AnalysisWarning")
+def test_a_groups_methods_start_with_what_was_done_to_its_subjects(make_subject):
+    subjects = [mvpa.detrend_runs(make_subject(seed=seed)) for seed in range(3)]
+    subjects[0] = mvpa.zscore_runs(subjects[0])
+    ridge, lda = ([mvpa.cross_validate(s, name) for s in subjects] for name in ("ridge", "lda"))
+    text = methods(mvpa.group.sign_flip(ridge, minus=lda))
+    steps = ["linear trend", "run (1 of 3 subjects).", "ridge", "subtracted", "discrim", "flips"]
+    places = [text.index(step) for step in steps]
+    assert places == sorted(places)
+    assert "each subject" not in methods(mvpa.group.sign_flip(np.eye(3), chance=0))
+
+
 def test_a_shift_that_played_no_part_is_left_out(results):
     load, betas = "load_subject(images='a', shift=5.0)", "trial_betas(method='lss', hrf='spm')"
     assert "shift of 5 s" in methods(replace(results, history=(load,)))

@@ -39,6 +39,7 @@ class Group:
     peeked: bool
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    histories: tuple[tuple[str, ...], ...]
 
     def chances(self, chance: Any) -> Array:
         """Return each subject's chance level, as subjects × 1."""
@@ -72,6 +73,7 @@ class Group:
             "peeked": self.peeked,
             "created": created,
             "history": (str(created), *self.notes),
+            "subject_histories": self.histories,
         }
 
 
@@ -150,6 +152,7 @@ def gather(
         any(subject.peeked for subject in everyone),
         tuple(notes),
         tuple(warnings),
+        tuple(subject.history for subject in everyone),
     )
 
 

@@ -29,6 +29,8 @@ class GroupResults:
     perfmet : str or None
     greater_is_better, peeked : bool
     history, warnings : tuple of str
+    subject_histories : tuple of histories
+        Of each subject's result, then of each in ``minus``; empty for arrays and images.
     """
 
     #: The attributes that hold one value for each test.
@@ -44,6 +46,7 @@ class GroupResults:
     created: Created
     history: tuple[str, ...]
     warnings: tuple[str, ...]
+    subject_histories: tuple[tuple[str, ...], ...] = ()
 
     @property
     def n_subjects(self) -> int:

@@ -34,6 +34,7 @@ class SubjectScores:
     greater_is_better: bool | None = None
     peeked: bool = False
     warnings: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
 
 
 def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores], list[str]]:
@@ -48,7 +49,8 @@ def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores],
             raise InputError(f"Subject {number} repeats an earlier one. Give each subject once.")
         met.add(key)
     subjects = [
-        _read(source, perfmet, f"Subject {number}") for number, source in enumerate(sources)
+        replace(_read(source, perfmet, f"Subject {number}"), history=getattr(source, "history", ()))
+        for number, source in enumerate(sources)
     ]
     images = [number for number, source in enumerate(sources) if _is_image(source)]
     padded = 0

@@ -31,6 +31,7 @@ from mvpa.view.page.sentences import (
     say_null,
     say_scoring,
     say_stage,
+    say_subjects,
     say_task,
 )
 from mvpa.view.page.verdicts import peeked
@@ -50,6 +51,8 @@ def methods(result: Any) -> str:
     said = preparation(getattr(result, "history", ()), covered)
     if said and own and (pattern := own.arguments.get("pattern")):
         said.append(f"[Check that each of those steps was applied to the pattern '{pattern}'.]")
+    if isinstance(result, GroupResults):
+        said += say_subjects(result)
     said += _analysis(result)
     if peeked(result):
         said.append("Test data were allowed to inform the analysis, which inflates its scores.")
@@ -128,7 +131,7 @@ def _(results: SearchlightResults) -> list[str]:
         said = [
             say_task(results.direction, results.conditions, spheres, noun),
             *say_model(results.model),
-            say_folds(results, given),
+            say_folds(results.history, given),
             say_scoring([results.perfmet, *results.other_scores], results.chance),
         ]
     said.append(say_null(n, results.scrambled, "whole searchlight"))
@@ -228,7 +231,7 @@ def _(results: SpaceComparison) -> list[str]:
         f"In {counted(n, 'subject')}, each voxel was predicted from each feature space "
         f"({joined(results.families)}) alone, on the same folds, and scored by held-out R².",
         *say_model(str(given.get("model") or "ridge(alpha=Tune(per_output=True))")),
-        say_folds(results, given),
+        say_folds(results.history, given),
         "Families of spaces were compared by two-sided paired sign-flip tests over subjects, "
         "adjusted for the false discovery rate; 95% intervals are from 1,000 resamples of the "
         "subjects." * (n > 1 and len(results.tests) > 0),
@@ -258,7 +261,7 @@ def _(maps: ImportanceMap) -> list[str]:
         "positive_activity": "positive weights, times each condition's positive mean activity,",
     }[maps.kind]
     what = "weights" if given.get("direction") == "encode" else what
-    model = [*say_model(given["model"]), say_folds(maps, given)] if given else []
+    model = [*say_model(given["model"]), say_folds(maps.history, given)] if given else []
     return [*model, f"The model's {what} were averaged over folds."]
 
 

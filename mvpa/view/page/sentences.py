@@ -1,11 +1,14 @@
 """The sentences that the methods of several analyses share."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
+from mvpa.analysis.group.results import GroupResults
 from mvpa.validation.fold_words import FOLDS
 from mvpa.validation.results import Results
-from mvpa.view.page.preparation import Arguments, call_in
+from mvpa.view.page.preparation import Arguments, call_in, preparation
 from mvpa.view.phrases import counted, joined, measure, number, span
 
 _PLUGINS = {
@@ -29,6 +32,7 @@ _PLUGINS = {
     "xcorr": "voxel selection by correlation",
     "zscore": "z-scoring",
 }
+_FIRST_LEVEL = ("cross_validate", "regions", "searchlight")
 _DEFAULT_FOLDS = "the toolbox's default folds, which hold out whole runs or whole stimuli"
 
 
@@ -60,9 +64,9 @@ def say_model(text: str, where: str = "on each fold's training samples alone") -
     ]
 
 
-def say_folds(result: Any, given: Arguments, n: int | None = None) -> str:
+def say_folds(history: Sequence[str], given: Arguments, n: int | None = None) -> str:
     """Say how the folds were made."""
-    lines = [line for line in result.history if line.startswith(FOLDS)]
+    lines = [line for line in history if line.startswith(FOLDS)]
     if lines:
         return f"Cross-validation used {lines[-1].removeprefix(FOLDS)}"
     folds = given.get("folds")
@@ -112,10 +116,36 @@ def say_cross_validation(results: Results, voxels: str | None = None) -> list[st
     return [
         say_task(results.direction, results.conditions, voxels, noun),
         *say_model(results.model),
-        say_folds(results, given, len(folds)),
+        say_folds(results.history, given, len(folds)),
         f"The trained models were then applied to other data, by {results.created}." * applied,
         f"A fold trained on {span([len(fold.train_idx) for fold in folds])} samples and tested "
         f"{span([len(fold.test_idx) for fold in folds])}.",
         say_scoring(results.total_perfs, results.chance),
         say_null(None if results.null is None else len(results.null), results.scrambled),
     ]
+
+
+def _say_subject(history: Sequence[str]) -> list[str]:
+    """Describe one subject's part in a group, of which only the history is known."""
+    calls = [call for call in map(call_in, history) if call and call.function in _FIRST_LEVEL]
+    said = preparation(history, _FIRST_LEVEL)
+    if calls:
+        given = calls[-1].arguments
+        if "radius" in given:
+            said.append(f"A searchlight of radius {given['radius']:g} mm visited each voxel.")
+        said += [*say_model(str(given["model"])), say_folds(history, given)]
+    return list(dict.fromkeys(filter(None, said)))
+
+
+def say_subjects(results: GroupResults) -> list[str]:
+    """Describe what was done to the subjects of a group; what only some share gets their count."""
+    n, said = results.n_subjects, list[str]()
+    first, second = (
+        Counter(sentence for history in side for sentence in _say_subject(history))
+        for side in (results.subject_histories[:n], results.subject_histories[n:])
+    )
+    sides = [("In each subject:", first), ("For the scores that were subtracted:", second)]
+    for heading, counts in sides[: 1 + (first != second)]:
+        said += [heading] * bool(counts)
+        said += [s if k == n else f"{s[:-1]} ({k} of {n} subjects)." for s, k in counts.items()]
+    return [*said, "In the group:"] if said else []

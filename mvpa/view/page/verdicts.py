@@ -1,5 +1,6 @@
 """Say what a result shows, and no more than its test allows."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any, Literal
@@ -9,7 +10,12 @@ import numpy as np
 from mvpa.analysis.controls import Controls
 from mvpa.analysis.encoding.banded import BandedResults
 from mvpa.analysis.encoding.comparison import SpaceComparison
-from mvpa.analysis.group.results import BootstrapResults, PrevalenceResults, SignFlipResults
+from mvpa.analysis.group.results import (
+    BootstrapResults,
+    GroupResults,
+    PrevalenceResults,
+    SignFlipResults,
+)
 from mvpa.analysis.importance import ImportanceMap
 from mvpa.analysis.regions import RegionResults
 from mvpa.analysis.rsa.compare import Comparison
@@ -48,7 +54,12 @@ class Verdict:
 def verdict(result: Any) -> Verdict:
     """Return the verdict on any result."""
     found = _verdict(result)
-    if any(line.startswith("scramble_regressors(") for line in getattr(result, "history", ())):
+    # The scrambles of a paired test's second side are its baseline, and make no control of it.
+    subjects = (
+        result.subject_histories[: result.n_subjects] if isinstance(result, GroupResults) else ()
+    )
+    lines = itertools.chain(getattr(result, "history", ()), *subjects)
+    if any(line.startswith("scramble_regressors(") for line in lines):
         found = replace(found, finding=f"A control, on scrambled regressors. {found.finding}")
     if peeked(result):
         limits = (
