@@ -98,7 +98,9 @@ def check_nilearn(data, every=1):
     from benchmarks.searchlight import UnbiasedNB, nilearn_scores
 
     labels, fine = data / "haxby_slice" / "attributes_literal.txt", True
-    peers = {"ridge": RidgeClassifier(), "gnb": UnbiasedNB(), "svm": SVC(kernel="linear")}
+    # At its default tolerance of 1e-3, libsvm itself gets a few near ties wrong.
+    exact_svm = SVC(kernel="linear", tol=1e-9)
+    peers = {"ridge": RidgeClassifier(), "gnb": UnbiasedNB(), "svm": exact_svm}
     for folder, images, mask, radius in (
         (data / "haxby_25mm", "run*.nii.gz", "brain.nii.gz", 36),
         (data / "haxby_slice", "bold.nii.gz", "mask.nii.gz", 8),
@@ -117,7 +119,7 @@ def check_nilearn(data, every=1):
                 f"{np.sum(gaps > 1e-9)} of {len(gaps)} centres differ, by {gaps.max():.4f} at most",
                 flush=True,
             )
-            fine &= gaps.mean() < 0.002
+            fine &= gaps.max() <= 1e-9
     return fine
 
 

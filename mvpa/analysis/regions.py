@@ -229,11 +229,12 @@ def regions(
         notes.append(warning if where == names else f"In {listed(where, 5)}: {warning}")
     own = record("regions", masks=names, labels=labels, folds=folds, mask=mask).arguments
     created = Created("regions", {**results[names[0]].created.arguments, **own})
+    *steps, _ = results[names[0]].history
     return RegionResults(
         results=results,
         n_voxels=sizes,
         created=created,
-        history=(*subj.history, str(created)),
+        history=(*steps, str(created)),
         warnings=tuple(notes),
     )
 

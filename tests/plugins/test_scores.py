@@ -99,3 +99,12 @@ def test_wavelet_surrogates_keep_the_spectrum_but_not_the_course(length):
     lagged = stats.pearsonr(runs[:, 1, 1:], runs[:, 1, :-1], axis=1).statistic.mean()
     assert lagged == pytest.approx(np.corrcoef(series[1, 1:], series[1, :-1])[0, 1], abs=0.08)
     assert abs(stats.pearsonr(runs[:, 1], series[1], axis=-1).statistic.mean()) < 0.15
+
+
+@pytest.mark.parametrize("n", [1000, 30_000])
+def test_an_output_that_never_varies_has_no_r2_however_long_it_is(n):
+    targets = np.tile(np.random.default_rng(0).uniform(0.1, 2000, 40), (n, 1))
+    targets[:, 0] = 1e4 + np.arange(n) % 2
+    scores = mvpa.perfmet("r2").score(targets, targets)["output_perfs"]
+    assert scores[0] == 1
+    assert np.isnan(scores[1:]).all()

@@ -143,12 +143,8 @@ def _evidence(model: Model, trial: Trial) -> Iterator[str]:
         acts = sums if evidence.finish is None else model.call(evidence.finish, sums)
         for got, sphere in zip(acts, spheres, strict=True):
             plain = _plain(model, trial, features=sphere)
-            _same(
-                model,
-                "evidence",
-                got.reshape(plain.shape) if got.size == plain.size else got,
-                plain,
-            )
+            shaped = got.reshape(plain.shape) if got.size == plain.size else got
+            _same(model, "evidence", shaped, plain)
         yield "evidence"
 
 

@@ -15,6 +15,7 @@ from scipy import special
 
 import mvpa
 from mvpa import Array
+from mvpa_plugins.perfmets.known import mean_of_known, summary
 
 
 def _area(values: Array, positive: Array, negative: Array) -> Array:
@@ -32,12 +33,6 @@ def _area(values: Array, positive: Array, negative: Array) -> Array:
     pairs = positive.sum(axis=1) * upto[:, -1]
     wins = np.sum(positive * (below + through[:, ::-1]), axis=1) / 2
     return np.asarray(wins / np.where(pairs, pairs, np.nan))
-
-
-def mean_of_known(values: Array) -> Array:
-    """Average along the last axis, leaving NaN out."""
-    known = np.count_nonzero(~np.isnan(values), axis=-1)
-    return np.asarray(np.nansum(values, axis=-1) / np.where(known, known, np.nan))
 
 
 def pair_areas(acts: Array, targets: Array) -> Array:
@@ -80,8 +75,7 @@ def _dprime(sums: Array) -> dict[str, Array]:
         return np.asarray(special.ndtri((n * count / among.clip(min=1) + 1) / (n + 2)))
 
     each = z(hits, present) - z(guesses - hits, absent)
-    each = np.where((present > 0) & (absent > 0), each, np.nan)
-    return {"perf": mean_of_known(each), "output_perfs": each}
+    return summary(np.where((present > 0) & (absent > 0), each, np.nan))
 
 
 @mvpa.hookimpl

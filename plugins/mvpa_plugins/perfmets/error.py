@@ -8,6 +8,7 @@ import numpy as np
 
 import mvpa
 from mvpa import Array
+from mvpa_plugins.perfmets.known import summary
 
 
 def sum_squares(acts: Array, targets: Array) -> Array:
@@ -30,11 +31,9 @@ def _mse(sums: Array) -> dict[str, Array]:
 def _r2(sums: Array) -> dict[str, Array]:
     n, errors, first, second = sums.swapaxes(0, 1)
     variance = second - first**2 / n
-    varies = variance > 1e-14 * second
-    scores = 1 - errors / np.where(varies, variance, np.nan)
-    known = varies.sum(axis=1)
-    mean = np.where(varies, scores, 0).sum(axis=1) / np.where(known, known, np.nan)
-    return {"perf": mean, "output_perfs": scores}
+    # Each term of a long sum of equal values can be rounded the same way.
+    varies = variance > (1e-14 + n * np.finfo(float).eps) * second
+    return summary(1 - errors / np.where(varies, variance, np.nan))
 
 
 @mvpa.hookimpl

@@ -9,14 +9,12 @@ import numpy as np
 import mvpa
 from mvpa import Array
 from mvpa_plugins.perfmets.error import sum_squares
+from mvpa_plugins.perfmets.known import summary
 
 
 def _r2_zero(sums: Array) -> dict[str, Array]:
     errors, power = sums[:, 1], sums[:, 3]
-    scores = 1 - errors / np.where(power > 0, power, np.nan)
-    known = np.count_nonzero(power, axis=1)
-    mean = np.nansum(scores, axis=1) / np.where(known, known, np.nan)
-    return {"perf": mean, "output_perfs": scores}
+    return summary(1 - errors / np.where(power > 0, power, np.nan))
 
 
 @mvpa.hookimpl

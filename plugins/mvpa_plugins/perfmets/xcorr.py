@@ -9,7 +9,7 @@ import numpy as np
 
 import mvpa
 from mvpa import Array
-from mvpa_plugins.perfmets.detection import mean_of_known
+from mvpa_plugins.perfmets.known import summary
 
 
 def _unit(values: Array) -> tuple[Array, Array]:
@@ -38,10 +38,6 @@ def correlations(acts: Array, targets: Array) -> Array:
     return np.where(varies[:, None], np.stack([own, off], axis=1), np.nan)
 
 
-def _summary(each: Array) -> dict[str, Array]:
-    return {"perf": mean_of_known(each), "output_perfs": each}
-
-
 def _of_several(acts: Array, targets: Array) -> Array:
     if targets[0, 0].size < 2:
         raise mvpa.InputError('onoff compares two targets or more. For one, use "xcorr".')
@@ -52,7 +48,7 @@ def _of_several(acts: Array, targets: Array) -> Array:
 def mvpa_perfmets() -> list[mvpa.Perfmet]:
     """Offer ``xcorr`` and ``onoff``."""
     tallies = {
-        "xcorr": mvpa.Tally(correlations, lambda r: _summary(r[:, 0])),
-        "onoff": mvpa.Tally(_of_several, lambda r: _summary(r[:, 0] - r[:, 1])),
+        "xcorr": mvpa.Tally(correlations, lambda r: summary(r[:, 0])),
+        "onoff": mvpa.Tally(_of_several, lambda r: summary(r[:, 0] - r[:, 1])),
     }
     return [mvpa.Perfmet(name, t.score, chance=0.0, tally=t) for name, t in tallies.items()]
