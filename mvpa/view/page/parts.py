@@ -96,11 +96,16 @@ def _cell(column: str, value: Any) -> str:
 def picture(caption: str, plot: Callable[..., Any], *arguments: Any, **options: Any) -> Picture:
     """Draw one of `mvpa.plot`'s plots at its own size, without pyplot or the user's style."""
     import matplotlib.style
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from PIL import Image
 
     from mvpa.view.plots.canvas import unmanaged
 
     with _DRAWING, matplotlib.style.context(["default", {"font.size": 9}]), unmanaged():
         figure, file = plot(*arguments, **options).figure, io.BytesIO()
-        figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
+        figure.set_dpi(_DPI)
+        # Unlike savefig, this draws the figure once; and a PNG without alpha is quicker to pack.
+        (sheet := FigureCanvasAgg(figure)).draw()  # type: ignore[no-untyped-call]
+        Image.fromarray(np.asarray(sheet.buffer_rgba())).convert("RGB").save(file, "png")  # type: ignore[no-untyped-call]
     width, height = (round(96 * inches) for inches in figure.get_size_inches())
     return Picture(caption, base64.b64encode(file.getvalue()).decode(), width, height)
