@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import mvpa
 from benchmarks.harness import Row, python, timed
 
@@ -24,6 +26,14 @@ for run, path in enumerate(sorted(glob.glob({images!r}))):
 permutation_test_score(RidgeClassifier(), np.vstack(X), y, groups=runs, cv=LeaveOneGroupOut(),
                        n_permutations={permutations})
 """
+STUDY_FILE = """
+[data]
+root = "study"
+shift = 5.0
+mask = "study/derivatives/masks/brain.nii.gz"
+[models]
+ridge = {}
+"""
 
 
 def command(*arguments):
@@ -40,31 +50,44 @@ def bench_help():
     yield Row("`mvpa --help`", "importing `load_subject` and `cross_validate`", peer, seconds, 1)
 
 
+def peer_seconds(study):
+    """Time the peer's script for one subject, as it would be with 1,000 permutations."""
+    files = {"mask": str(study.mask), "images": str(study.images[0].with_name("*_bold.nii.gz"))}
+    few, more = (
+        timed(lambda n=n: python(PEER_SCRIPT.format(permutations=n, **files)), 1)[0]
+        for n in (1, 41)
+    )
+    return few + (more - few) * 999 / 40
+
+
 def bench_decode():
     with tempfile.TemporaryDirectory() as folder:
-        study = mvpa.simulate_study(Path(folder, "study"))
-        files = {"mask": str(study.mask), "images": str(study.images[0].with_name("*_bold.nii.gz"))}
-        few, more = (
-            timed(lambda n=n: python(PEER_SCRIPT.format(permutations=n, **files)), 1)[0]
-            for n in (1, 41)
-        )
-        options = [
-            "--mask",
-            study.mask,
-            "--events",
-            study.events[0].with_name("*.tsv"),
-            "--shift",
-            5,
-        ]
-        options += ["--model", "ridge", "--output", Path(folder, "out")]
-        seconds, _ = timed(lambda: command("decode", *study.images, *options), 2)
+        study, file = mvpa.simulate_study(Path(folder, "study")), Path(folder, "study.toml")
+        peer = peer_seconds(study)
+        options = ["--mask", study.mask, "--events", study.events[0].with_name("*.tsv")]
+        options += ["--shift", 5, "--model", "ridge", "--output", Path(folder, "out")]
+        one, _ = timed(lambda: command("decode", *study.images, *options), 2)
+        for number in (2, 3, 4):
+            mvpa.simulate_study(study.root, subject=f"0{number}", seed=number)
+        file.write_text(STUDY_FILE, encoding="utf-8")
+        four, _ = timed(lambda: command("run", file), 1)
+    who, note = "nilearn and `permutation_test_score`", "peer: scaled from 41 permutations"
     job = "`mvpa decode` on the demo's study: files to report, 1,000 permutations"
-    peer = few + (more - few) * 999 / 40
-    yield Row(
-        job,
-        "nilearn and `permutation_test_score`",
-        peer,
-        seconds,
-        2,
-        "peer: scaled from 41 permutations",
-    )
+    yield Row(job, who, peer, one, 2, note)
+    job = "`mvpa run` on four such subjects, to a group test and five reports"
+    yield Row(job, who, 4 * peer, four, 2, f"{note}, × 4")
+
+
+def bench_brain_plot():
+    draw = "{}.savefig({!r}, dpi=160)"
+    with tempfile.TemporaryDirectory() as folder:
+        mask = mvpa.load_mask(mvpa.simulate_study(Path(folder, "study"), runs=1).mask)
+        image, picture = str(Path(folder, "map.nii")), str(Path(folder, "map.png"))
+        mask.to_nifti(np.random.default_rng(0).standard_normal(mask.n_voxels)).to_filename(image)
+        theirs = f"plotting.plot_stat_map({image!r}, None, display_mode='z', cut_coords=6)"
+        ours = f"mvpa.plot.brain({image!r}).figure"
+        peer, _ = timed(
+            lambda: python(f"from nilearn import plotting; {draw.format(theirs, picture)}"), 2
+        )
+        seconds, _ = timed(lambda: python(f"import mvpa; {draw.format(ours, picture)}"), 2)
+    yield Row("A first plot of six slices", "nilearn `plot_stat_map`", peer, seconds, 2)

@@ -1,4 +1,4 @@
-"""Trial betas, confound regression and smoothing."""
+"""Preparing a subject: betas, filtering, averaging, smoothing and designs."""
 
 from dataclasses import replace
 
@@ -59,3 +59,67 @@ def bench_clean():
     peer, _ = timed(lambda: image.smooth_img(volumes, 6))
     seconds, _ = timed(lambda: mvpa.smooth(subj, 6))
     yield Row("Smoothing, 240 × 40,000", "nilearn `smooth_img`", peer, seconds, 2)
+
+
+def bench_smooth_brains():
+    from nilearn import image
+
+    rng = np.random.default_rng(0)
+    for size, shape, n in ((2, (91, 109, 91), 40), (1, (180, 216, 180), 4)):
+        axes = np.meshgrid(*(np.linspace(-1, 1, side) for side in shape), indexing="ij")
+        mask = mvpa.Mask(sum(axis**2 for axis in axes) < 0.65, np.diag([size, size, size, 1]))
+        data = rng.standard_normal((n, mask.n_voxels), dtype=np.float32)
+        subj, volumes = mvpa.Subject.from_arrays(data, mask=mask), mask.to_nifti(data)
+        peer, theirs = timed(lambda volumes=volumes: image.smooth_img(volumes, 6), 2)
+        seconds, ours = timed(lambda subj=subj: mvpa.smooth(subj, 6))
+        middle = tuple(side // 2 for side in shape)
+        ours = mask.to_nifti(ours.patterns["pattern"].data[0])
+        agree(ours.dataobj[middle], theirs.dataobj[middle][0], 1e-5)
+        yield Row(f"Smoothing, {n} brains at {size} mm", "nilearn `smooth_img`", peer, seconds, 2)
+
+
+def _time_series(name, lengths, n_voxels, dtype):
+    from nilearn import signal
+
+    runs = np.repeat(range(len(lengths)), lengths)
+    data = (1000 + np.random.default_rng(0).standard_normal((len(runs), n_voxels))).astype(dtype)
+    blocks = np.arange(len(runs)) // 10
+    subj = mvpa.Subject.from_arrays(data, labels=blocks % 3, runs=runs, tr=2.0)
+    parts = np.split(data, np.cumsum(lengths)[:-1])
+    jobs = {
+        "Detrend and z-score": (
+            "nilearn `signal.clean`",
+            lambda: np.vstack([signal.clean(part, standardize="zscore_sample") for part in parts]),
+            lambda: mvpa.zscore_runs(mvpa.detrend_runs(subj)),
+        ),
+        "Average blocks": (
+            "pandas `groupby`",
+            lambda: pd.DataFrame(data, copy=False).groupby(blocks).mean().to_numpy(),
+            lambda: mvpa.average_blocks(subj),
+        ),
+    }
+    for job, (who, theirs, ours) in jobs.items():
+        (peer, expected), (seconds, prepared) = timed(theirs), timed(ours)
+        agree(np.abs(prepared.patterns["pattern"].data - expected).max(), 0, 0.01)
+        yield Row(f"{job}, {name}", who, peer, seconds, 2)
+
+
+def bench_time_series():
+    yield from _time_series("20,000 × 200", [2000] * 10, 200, "f4")
+    yield from _time_series("300 × 200,000, 2 runs", [150] * 2, 200_000, "f4")
+    yield from _time_series("1,600 × 5,000, 40 runs", [40] * 40, 5000, "f4")
+    yield from _time_series(
+        "600 × 20,000 in float64, unequal runs", [60, 300, 100, 140], 20_000, "f8"
+    )
+
+
+def bench_convolve():
+    from nilearn.glm.first_level import make_first_level_design_matrix
+
+    subj = one_run()[0].remove("confounds")
+    events = {"onset": subj.events.onsets, "duration": 1.0, "trial_type": subj.events.conditions}
+    times, table = 2.0 * np.arange(subj.n_samples), pd.DataFrame(events)
+    peer, theirs = timed(lambda: make_first_level_design_matrix(times, table, "spm", None))
+    seconds, ours = timed(lambda: mvpa.convolve_events(subj))
+    agree(np.abs(ours.regressors["conditions"].data - theirs[["a", "b"]].to_numpy()).max(), 0, 1e-9)
+    yield Row("Convolve 60 events", "nilearn's design matrix", peer, seconds, 2)
