@@ -20,8 +20,9 @@ def as_floats(values: Any, what: str) -> Array:
     """Return real values as float64 if they are that already, and otherwise as float32."""
     try:
         array = np.asarray(values.filled(np.nan) if np.ma.isMaskedArray(values) else values)
-        if array.dtype.kind == "O":
-            array = array.astype(np.float64)
+        # A DataFrame lends a read-only view, and may still change what lies beneath it.
+        if array.dtype.kind == "O" or (hasattr(values, "iloc") and not array.flags.writeable):
+            array = array.astype(np.float64 if array.dtype.kind == "O" else array.dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import mvpa
@@ -88,3 +89,10 @@ def test_concatenate_matches_conditions_items_and_voxels():
     assert both.regressors["conditions"].codes.tolist() == [1, 1, -1, 0, 0, -1, 2, 2, 1, 1, 1, 1]
     assert both.runs.tolist() == both.selectors["tasks"].data.tolist() == [0] * 6 + [1] * 6
     assert both.selectors["items"].data[1] == both.selectors["items"].data[8]
+
+
+def test_a_later_change_to_a_dataframe_does_not_reach_the_subject():
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((6, 3)))
+    subj = mvpa.Subject.from_arrays(frame, regressors=frame)
+    frame.iloc[0, 0] = 99.0
+    assert subj.patterns["pattern"].data[0, 0] == subj.regressors["regressors"].data[0, 0] != 99
