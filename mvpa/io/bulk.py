@@ -70,7 +70,8 @@ class EvenRows:
             marks = (codes[part] == _NEWLINE) | (codes[part] == ord(separator))
             return np.asarray(np.flatnonzero(marks) + part.start)
 
-        ends: Array = np.concatenate([find(part) for part in slices(len(codes), 2**18)])
+        parts = slices(len(codes), 2**19)
+        ends: Array = np.concatenate(list((in_threads if len(parts) > 8 else map)(find, parts)))
         if len(ends) % width or (spaced and (np.diff(ends) == 1).any()):
             return None
         ends = ends.reshape(-1, width)

@@ -126,7 +126,9 @@ def _table(file: IO[str], path: Path, wanted: Collection[str]) -> Entries:
     def split(some: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
         for number, line in some:
             if '"' in line:
-                row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                # A quoted cell may go on in the next line.
+                onward = chain([line], (text for _, text in lines))
+                row = next(csv.reader(onward, delimiter=separator, skipinitialspace=True))
             else:
                 row = line.rstrip("\r\n").split(separator)
             if any(map(str.strip, row)):

@@ -20,8 +20,6 @@ class Outcome:
     """What became of a study."""
 
     report: Path | None = None
-    computed: int = 0
-    reused: int = 0
     failures: list[str] = field(default_factory=list)
 
 
@@ -91,8 +89,8 @@ def run_study(
         if (missing := [unit for unit in units if not _is_whole(unit.file)])
     ]
     n_missing = sum(len(units) for _, units in todo)
-    outcome.reused = sum(map(len, planned.values())) - n_missing
-    say(f"Checked {len(planned)} subjects: {n_missing} to run, {outcome.reused} already done.")
+    reused = sum(map(len, planned.values())) - n_missing
+    say(f"Checked {len(planned)} subjects: {n_missing} to run, {reused} already done.")
     if check_only:
         return outcome
     for work, failed in _finished(todo, scheduler, n_jobs):
@@ -105,7 +103,6 @@ def run_study(
         if not failed:
             say(f"sub-{work.subject} finished.")
     done = {s: [unit for unit in units if unit.file.exists()] for s, units in planned.items()}
-    outcome.computed = sum(map(len, done.values())) - outcome.reused
     if any(done.values()):
         outcome.report = summarise(study, folder / study.output, done, outcome.failures, n_jobs)
     return outcome

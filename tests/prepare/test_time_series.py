@@ -103,8 +103,9 @@ def test_censored_volumes_do_not_inform_preparation():
     np.testing.assert_allclose(values(spiked)[~censored], values(clean)[~censored], atol=1e-8)
 
 
-def test_smoothing_is_nilearns_inside_and_keeps_a_level_at_the_edge():
-    mask = mvpa.Mask(np.ones((15, 13, 11)), np.diag([2.0, 3.0, 4.0, 1.0]))
+@pytest.mark.parametrize("shape", [(15, 13, 11), (101, 50, 53)])
+def test_smoothing_is_nilearns_inside_and_keeps_a_level_at_the_edge(shape):
+    mask = mvpa.Mask(np.ones(shape), np.diag([2.0, 3.0, 4.0, 1.0]))
     data = RNG.standard_normal((2, mask.n_voxels))
     ours = mask.to_nifti(values(mvpa.smooth(mvpa.Subject.from_arrays(data, mask=mask), 6)))
     inside = np.s_[5:-5, 4:-4, 3:-3]
@@ -112,6 +113,16 @@ def test_smoothing_is_nilearns_inside_and_keeps_a_level_at_the_edge():
     np.testing.assert_allclose(ours.get_fdata()[inside], expected[inside], atol=1e-9)
     levels = mvpa.Subject.from_arrays(np.outer([5.0, 7.0], np.ones(mask.n_voxels)), mask=mask)
     np.testing.assert_allclose(values(mvpa.smooth(levels, 6)), values(levels))
+
+
+@pytest.mark.parametrize("shape", [(9, 8, 7), (9, 8, 1)])
+def test_smoothing_averages_only_what_is_in_the_mask(shape):
+    mask = mvpa.Mask(np.pad(np.random.default_rng(0).random(shape) < 0.5, 1), np.eye(4))
+    data = np.random.default_rng(1).standard_normal((3, mask.n_voxels))
+    gaps = np.abs(mask.coordinates[:, None] - mask.coordinates)
+    weights = 0.5 ** np.sum(gaps**2, axis=2) * (gaps.max(axis=2) <= 3)
+    ours = values(mvpa.smooth(mvpa.Subject.from_arrays(data, mask=mask), 2))
+    np.testing.assert_allclose(ours, data @ weights / weights.sum(axis=0), atol=1e-12)
 
 
 def test_the_timing_check_tells_true_onsets_from_shifted_ones(tmp_path, haxby):
