@@ -1,20 +1,19 @@
 """Inputs as a plugin sees them when it declares ``inner_products=True``."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.blockwise import TILE, compact, cut, spread, weigh
 from mvpa.plugin.source import Source
 from mvpa.runtime.workers import slices
 from mvpa.subject.objects import Array, as_floats
 
 #: Label-free sums of single folds are kept for the next scramble, up to about this many values.
 _REMEMBERED = 2**22
-#: Sums go by tiles of about this many values and at most this many rows, which stay in the cache.
-_TILE, _TILE_ROWS = 2**16, 256
 
 
 class Samples:
@@ -84,23 +83,6 @@ class Samples:
             return compute(source.rows[self.index])
         return source.memo.get(function, lambda: compute(source.rows))[self.index]
 
-    def _by_subtraction(
-        self, key: Hashable, total: Callable[[Array | slice], Array], *, of_targets: bool = False
-    ) -> Array:
-        """Return ``total(self.index)``, as all rows less the others where those are few."""
-        source, n_rows = self.source, len(self.source.rows)
-        others = np.ones(n_rows, dtype=bool)
-        others[self.index] = False
-        n_others = np.count_nonzero(others)
-        distinct = n_others + len(self) == n_rows
-        if not (distinct and (n_others == 0 or (source.shared and n_others < len(self)))):
-            return total(self.index)
-        whole = (source.totals if of_targets else source.memo).get(key, lambda: total(slice(None)))
-        if not n_others:
-            return whole.copy()
-        part = total(np.flatnonzero(others))
-        return np.asarray(np.subtract(whole, part, out=part))
-
     def sums(
         self, weights: Array | None = None, *, squared: bool = False, precise: bool = False
     ) -> Array:
@@ -110,19 +92,24 @@ class Samples:
         one plain sum for each feature. `squared` squares ``inputs - origin`` first. For `precise`,
         see `scatter`.
         """
-        values, known = self.source.values, self.source.targets
-        weigh = partial(_weigh, values, squared=squared, precise=precise)
+        source, known = self.source, self.source.targets
+        add = partial(weigh, source.values, squared=squared, precise=precise)
         if weights is None:
-            ones = np.ones((len(values), 1))
-            key, memo = ("sum", squared, precise), self.source.memo
-            compute = partial(self._by_subtraction, key, lambda rows: weigh(ones[rows], rows)[0])
-            if not self.source.shared or len(memo) * sum(self.shape) > _REMEMBERED:
+            key, memo = ("sum", squared, precise), source.memo
+            compute = partial(
+                source.total, key, self.index, lambda rows: add(np.ones((len(rows), 1)), rows)[0]
+            )
+            if not source.shared or len(memo) * sum(self.shape) > _REMEMBERED:
                 return compute()
             return memo.get((key, self.index.tobytes()), compute).copy()
-        if known is None or not np.array_equal(known[self.index], weights):
-            return weigh(weights, self.index)
-        return self._by_subtraction(
-            (squared, precise), lambda rows: weigh(known[rows], rows), of_targets=True
+        if known is None or not np.array_equal(known[compact(self.index)], weights):
+            return add(weights, self.index)
+        return source.total(
+            (squared, precise),
+            self.index,
+            lambda rows: add(known[compact(rows)], rows),
+            size=known.shape[1] * self.shape[1],
+            of_targets=True,
         )
 
     def magnitude(self) -> Array:
@@ -151,16 +138,20 @@ class Samples:
 
         Large float32 products are good to about seven digits; `precise` asks for all sixteen.
         """
-        source = self.source
+        source, values = self.source, self.source.values
         precise = precise or source.is_precise(wide=False)
-        scatter = self._by_subtraction(
-            ("scatter", precise), lambda rows: source.outer(source.values[rows].T, precise)
+        scatter = source.total(
+            ("scatter", precise),
+            self.index,
+            lambda rows: source.outer(values[compact(rows)].T, precise),
+            size=self.shape[1] ** 2,
         )
         sums = self.sums(precise=True)
-        scatter -= np.outer(sums, sums / len(self))
-        if not centre:
-            mean = self.origin + sums / len(self)
-            scatter += np.outer(mean, len(self) * mean)
+        mean = self.origin + sums / len(self)
+        for part in slices(len(sums), TILE // len(sums)):
+            scatter[part] -= np.outer(sums[part], sums / len(self))
+            if not centre:
+                scatter[part] += np.outer(mean[part], len(self) * mean)
         return scatter
 
     def gram(
@@ -171,33 +162,36 @@ class Samples:
         With `centre`, both sides have the mean of these samples taken away. For `precise`, see
         `scatter`.
         """
-        source = self.source
+        source, index = self.source, self.index
         if other is None or (source.has_gram() and other.source.memo is source.memo):
-            rows = self.index if other is None else other.index
+            rows = index if other is None else other.index
             if source.has_gram():
-                whole = source.gram(precise)
-                gram = whole.take(rows, axis=0).take(self.index, axis=1)
-                means = (whole @ np.bincount(self.index, minlength=len(whole)))[self.index]
+                whole, at, columns = source.gram(precise), rows, index
+                means = self._along_mean(precise)
             else:
-                values = source.values if self._is_whole() else self.shifted()
-                gram = source.outer(values, precise or source.is_precise(wide=True))
-                means = gram.sum(axis=0)
+                precise = precise or source.is_precise(wide=True)
+                whole = source.outer(source.values[compact(index)], precise)
+                at = columns = np.arange(len(index))
+                means = whole.mean(axis=0)
             if centre:
-                gram -= means / len(self)
-                gram -= gram.mean(axis=1, keepdims=True)
-            elif self.origin.any():
-                along = source.along_origin()
-                gram += along[self.index] + self.origin @ self.origin
-                gram += along[rows, None]
-            return gram
+                return cut(whole, at, columns, means[columns].mean() - means[at], -means[columns])
+            along = source.along_origin()
+            return cut(whole, at, columns, along[rows], along[index] + self.origin @ self.origin)
         left = np.asarray(other, dtype=np.float64).reshape(other.shape)
         if not centre:
             return (self @ left.T).T
         gram = (self @ (left - self.mean()).T).T
         return np.asarray(gram - gram.mean(axis=1, keepdims=True))
 
-    def _is_whole(self) -> bool:
-        return np.array_equal(self.index, np.arange(len(self.source.rows)))
+    def _along_mean(self, precise: bool) -> Array:
+        """Return the product of each of the source's `values` with these samples' mean of them."""
+        source = self.source
+        gram = source.gram(precise)
+
+        def add(rows: Array) -> Array:
+            return np.asarray(gram[compact(rows)].sum(axis=0))
+
+        return source.total(("gram sums", precise), self.index, add, size=len(gram)) / len(self)
 
     def combine(self, coefficients: Array, *, precise: bool = False) -> Any:
         """Return ``inputs.T @ coefficients``: weights, features × outputs.
@@ -212,17 +206,18 @@ class Samples:
     def __matmul__(self, weights: Any) -> Array:
         source = self.source
         if isinstance(weights, Combination) and weights.samples.source.memo is source.memo:
-            return weights.products(self.index)
+            return weights.products(self)
         weights = np.asarray(weights)
         rows = source.rows[self.index]
-        parts = slices(len(rows), max(2**20 // self.shape[1], 256 * (weights.size > 2**20)))
-        return np.concatenate([source.flat[rows[part]].astype(float) @ weights for part in parts])
+        parts = slices(len(rows), max(2 * TILE // self.shape[1], 4 * weights.size // len(weights)))
+        blocks = (source.flat[compact(rows[part])].astype(float, copy=False) for part in parts)
+        return np.concatenate([block @ weights for block in blocks])
 
     def mean_product(self, weights: Any) -> Array:
         """Return ``inputs.mean(axis=0) @ weights``."""
         if isinstance(weights, Combination):
             if weights.samples.source.memo is self.source.memo:
-                return np.asarray(weights.products(self.index, mean=True)[0])
+                return np.asarray(weights.products(self, mean=True)[0])
             return np.asarray((self @ weights).mean(axis=0))
         mean, weights = self.mean(), np.asarray(weights)
         if weights.size <= 2**20 or weights.dtype == np.float64:
@@ -238,27 +233,24 @@ class Combination:
     coefficients: Array
     precise: bool
 
-    def spread(self) -> Array:
-        """Return the coefficients of all the source's rows."""
-        return _spread(self.coefficients, self.samples.index, len(self.samples.source.rows))
+    @property
+    def _of_all(self) -> Array:
+        return spread(self.coefficients, self.samples.index, len(self.samples.source.rows))
 
-    def products(self, rows: Array, mean: bool = False) -> Array:
-        """Return the products of some of the source's rows, or of their mean, with the weights."""
+    def products(self, other: Samples, mean: bool = False) -> Array:
+        """Return the products of samples of the same source, or of their mean, with the weights."""
         source, index = self.samples.source, self.samples.index
-        gram, along = source.gram(self.precise), source.along_origin()
-        if mean:
-            shares = np.bincount(rows, minlength=len(gram))[None] / len(rows)
-            left, own = (shares @ gram)[:, index], shares @ along
-        else:
-            left, own = gram.take(rows, axis=0).take(index, axis=1), along[rows]
-        products = left @ self.coefficients
+        along, rows = source.along_origin(), compact(other.index)
+        left = other._along_mean(self.precise)[None] if mean else source.gram(self.precise)[rows]
+        own = along[rows].mean(keepdims=True) if mean else along[rows]
+        products = left @ self._of_all
         if source.origin.any():
             products += along[index] @ self.coefficients
             products += np.outer(own + source.origin @ source.origin, self.coefficients.sum(axis=0))
         return np.asarray(products)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.samples.source.combine(self.spread(), self.precise).T, dtype=dtype)
+        return np.asarray(self.samples.source.combine(self._of_all, self.precise).T, dtype=dtype)
 
 
 def settle(scratchpads: Iterable[Any]) -> None:
@@ -267,40 +259,3 @@ def settle(scratchpads: Iterable[Any]) -> None:
         for key, value in scratchpad.items() if isinstance(scratchpad, dict) else ():
             if isinstance(value, Combination | Samples):
                 scratchpad[key] = np.asarray(value)
-
-
-def _spread(values: Array, index: Array, n_rows: int) -> Array:
-    """Return `n_rows` rows of zeros, with `values` added to the rows at `index`."""
-    full = np.zeros((n_rows, values.shape[1]), values.dtype)
-    if np.bincount(index).max() > 1:
-        np.add.at(full, index, values)
-    else:
-        full[index] = values
-    return full
-
-
-def _weigh(
-    values: Array, weights: Array, rows: Array | slice, *, squared: bool, precise: bool
-) -> Array:
-    """Return ``weights.T @ values[rows]``, or of their squares, without a large copy."""
-    index = np.arange(len(values))[rows]
-    if values.size <= 2**18:
-        block = values[rows].astype(np.float64)
-        return np.asarray(weights.T @ (block * block if squared else block))
-    weights = weights.T.astype(np.float64 if precise else values.dtype)
-    first, last = index.min(), index.max() + 1
-    dense = 2 * len(index) > last - first and len(weights) <= 64
-    if dense and not squared and weights.dtype == values.dtype:
-        # Zero weights for the rows between cost less than gathering the others.
-        spread = _spread(weights.T, index - first, last - first)
-        return np.asarray(spread.T @ values[first:last], dtype=np.float64)
-    sums, height = np.zeros((len(weights), values.shape[1])), min(len(index), _TILE_ROWS)
-    consecutive = (np.diff(index) == 1).all()
-    for down in slices(len(index), height):
-        at = slice(first + down.start, first + down.stop) if consecutive else index[down]
-        for across in slices(values.shape[1], max(_TILE // height, len(weights))):
-            block = values[at, across].astype(weights.dtype, copy=squared and bool(consecutive))
-            sums[:, across] += weights[:, down] @ (
-                np.square(block, out=block) if squared else block
-            )
-    return sums

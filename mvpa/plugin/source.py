@@ -3,18 +3,25 @@
 import copy
 import threading
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from mvpa.plugin.blockwise import compact
 from mvpa.plugin.context import Context
-from mvpa.runtime.workers import SPARE_BYTES, in_threads, slices, workers_within_memory
+from mvpa.runtime.workers import SMALL, SPARE_BYTES, in_threads, slices, workers_within_memory
+from mvpa.subject.blocks import members
 from mvpa.subject.objects import Array
 
 Value = TypeVar("Value")
 
 #: Long sums are taken in float32 over this many terms at a time, and added up in float64.
 _TERMS = 4096
+#: Products of this many multiplications take a few milliseconds, even in float64.
+_CHEAP = 2e8
+#: The totals of all cells are kept if they have this many values at most; fewer for one scramble.
+_KEPT, _KEPT_OF_TARGETS = 2**24, 2**20
 
 
 class Memo:
@@ -58,6 +65,8 @@ class Source:
         The ascending rows in use. Positions among them index everything here.
     shared : bool
         Whether many folds will ask, so that products of all the rows are worth keeping.
+    cells : int array, optional
+        Numbers the sets of rows that folds will leave out together.
     """
 
     def __init__(
@@ -66,11 +75,13 @@ class Source:
         rows: Array | None = None,
         *,
         shared: bool = False,
+        cells: Array | None = None,
         n_jobs: int | None = 1,
     ) -> None:
         self.data = data
         self.rows = np.arange(len(data)) if rows is None else rows
         self.shared = shared
+        self.cells = [] if cells is None else list(members(cells).values())
         self.n_jobs = n_jobs
         self.memo = Memo()
         self.targets: Array | None = None
@@ -112,21 +123,56 @@ class Source:
         values = np.empty((len(rows), flat.shape[1]), flat.dtype)
 
         def fill(part: slice) -> None:
-            np.subtract(flat[rows[part]], origin, out=values[part])
+            np.subtract(flat[compact(rows[part])], origin, out=values[part])
 
         list(self._map(fill, slices(len(rows), 2**20 // flat.shape[1])))
         return values
 
-    def _map(self, task: Callable[[slice], Value], parts: list[slice], task_bytes: int = 0) -> Any:
-        if len(parts) == 1:
+    def _map(self, task: Callable[[Any], Value], parts: list[Any], task_bytes: int = 0) -> Any:
+        if len(parts) == 1 or self.data.size < 4 * SMALL:
             return map(task, parts)
         return in_threads(task, parts, workers_within_memory(self.n_jobs, task_bytes, 0))
+
+    def total(
+        self,
+        key: Hashable,
+        index: Array,
+        add: Callable[[Array], Array],
+        *,
+        size: int = 0,
+        of_targets: bool = False,
+    ) -> Array:
+        """Return ``add(index)``, a sum over rows with about `size` values, from what is kept.
+
+        That is the total of all rows less that of the others, where those are few. If the total
+        of each cell is small, those are kept too, and no row is read twice. `add` runs in threads
+        while the memo is locked, so it must not ask the memo for anything.
+        """
+        memo, n_rows = self.totals if of_targets else self.memo, len(self.rows)
+        others = np.ones(n_rows, dtype=bool)
+        others[index] = False
+        n_others = np.count_nonzero(others)
+        if n_others + len(index) != n_rows or n_others >= (len(index) if self.shared else 1):
+            return add(index)
+        size = size or self.flat.shape[1]
+        parts: list[Array] = []
+        if 0 < len(self.cells) * size <= (_KEPT_OF_TARGETS if of_targets else _KEPT):
+            # Scrambles already run side by side.
+            each = map if of_targets else partial(self._map, task_bytes=24 * size)
+            parts = memo.get((key, "cells"), lambda: list(each(add, self.cells)))
+        whole = memo.get(key, lambda: _added(parts) if parts else add(np.arange(n_rows)))
+        if not n_others:
+            return whole.copy()
+        out = [i for i, cell in enumerate(self.cells) if others[cell[0]] and others[cell].all()]
+        if parts and sum(len(self.cells[i]) for i in out) == n_others:
+            return np.asarray(whole - _added([parts[i] for i in out]))
+        part = add(np.flatnonzero(others))
+        return np.asarray(np.subtract(whole, part, out=part))
 
     def is_precise(self, wide: bool) -> bool:
         """Whether the Gram (`wide`) or scatter matrix is formed in float64 unasked."""
         n, p = len(self.rows), self.flat.shape[1]
-        affordable = 2e8 if wide and not self.shared else 4e9
-        return self.data.dtype == np.float64 or n * p * (n if wide else p) <= affordable
+        return self.data.dtype == np.float64 or n * p * (n if wide else p) <= _CHEAP
 
     def outer(self, values: Array, precise: bool) -> Array:
         """Return ``values @ values.T`` in float64."""
@@ -138,11 +184,11 @@ class Source:
         n, terms = values.shape
         size = -(-terms // (2 * -(-terms // (2 * _TERMS)))) if terms > _TERMS else _TERMS
         total = np.zeros((n, n)) if terms == 0 else None
-        for partial in self._map(product, slices(terms, size), 8 * n * (3 * n + _TERMS)):
+        for term in self._map(product, slices(terms, size), 8 * n * (3 * n + _TERMS)):
             if total is None:
-                total = partial.astype(np.float64, copy=False)
+                total = term.astype(np.float64, copy=False)
             else:
-                total += partial
+                total += term
         assert total is not None
         return total
 
@@ -170,14 +216,17 @@ class Source:
         """Return ``coefficients.T @ data``, for coefficients of the rows in use."""
         flat, origin = self.flat, self.origin
         exact = precise or len(self.rows) * len(origin) <= 2**18
-        left = np.ascontiguousarray(coefficients.T, np.float64 if exact else flat.dtype)
+        used = np.flatnonzero(coefficients.any(axis=1))
+        span = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
+        left = np.ascontiguousarray(coefficients[span].T, np.float64 if exact else flat.dtype)
         weights = np.empty((len(left), len(origin)), np.float64 if origin.any() else left.dtype)
+        rows = compact(self.rows[span])
 
         def fill(part: slice) -> None:
-            if len(self.rows) == len(flat) and not origin.any():
-                weights[:, part] = left @ flat[:, part]
+            if not origin.any():
+                weights[:, part] = left @ flat[rows, part]
             else:
-                weights[:, part] = left @ (flat[self.rows, part] - origin[part].astype(flat.dtype))
+                weights[:, part] = left @ (flat[rows, part] - origin[part].astype(flat.dtype))
                 weights[:, part] += np.outer(coefficients.sum(axis=0), origin[part])
 
         list(self._map(fill, slices(len(origin), _TERMS), 16 * _TERMS * len(self.rows)))
@@ -200,3 +249,11 @@ class Source:
         for part in slices(len(turned), 256):
             turned[part] = self.flat[self.rows, part].T
         return turned
+
+
+def _added(arrays: list[Array]) -> Array:
+    """Return the sum, which is the array itself if there is but one."""
+    total = arrays[0] if len(arrays) == 1 else arrays[0] + arrays[1]
+    for array in arrays[2:]:
+        total += array
+    return total

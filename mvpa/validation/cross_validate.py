@@ -102,7 +102,7 @@ def cross_validate(
         scrambler=scrambles and scrambles.scrambler,
         **options,
     )
-    source = problem.source()
+    source = problem.source(once=not (permutations or tuner.tunes))
     results = _observe(tuner, source, created)
     if scrambles is not None:
         results = replace(results, warnings=(*results.warnings, *cautions))

@@ -43,7 +43,6 @@ def _train(
 ) -> Trained:
     trained = replace(train(pipeline, inputs[split[0]], targets[split[0]]), tuned=tuned)
     trained.test(inputs[split[1]])
-    inputs.source.memo.clear()
     return trained
 
 

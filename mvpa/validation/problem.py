@@ -26,6 +26,8 @@ from mvpa.validation.family import suited
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.splits import TEST, TRAIN, as_folds
 
+_FEW_FOLDS, _MOST_CELLS = 16, 64
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -87,11 +89,18 @@ class Problem:
     def _of_used(self, data: Array) -> Array:
         return data if len(self.used) == len(data) else data[self.used]
 
-    def source(self) -> Source:
-        """Return the true inputs, with none of their products formed yet."""
+    def source(self, once: bool = False) -> Source:
+        """Return the true inputs, with none of their products formed yet.
+
+        If each fold is trained only `once`, folds that hardly overlap have nothing to share.
+        """
         data = self.pattern.data if self.direction == "decode" else self.regressors.data
         self._check_room(data)
-        source = Source(data, self.used, shared=len(self.all_folds) > 0, n_jobs=self.n_jobs)
+        trains, n_folds = self.folds == TRAIN, len(self.folds)
+        apart = n_folds <= _FEW_FOLDS and (trains.mean(axis=1) ** 2).sum() < 1
+        shared = n_folds > 0 and not (once and apart)
+        cells = trains.argmin(axis=0) if shared and n_folds <= _MOST_CELLS else None
+        source = Source(data, self.used, shared=shared, cells=cells, n_jobs=self.n_jobs)
         if self.pipeline.needs_context:
             mask = self.pattern.mask if self.direction == "decode" else None
             source.context = Context.of(self.subject, mask, self.regressors).only(self.used)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.blockwise import compact
 from mvpa.plugin.contracts import Model
 from mvpa.plugin.pipeline import Pipeline, apply_steps, handed, train_steps
 from mvpa.plugin.samples import Samples
@@ -129,12 +130,6 @@ class _Operator:
         return self.right @ products, products[-1] * (self.centred / self.n_fitted)
 
 
-def _compact(index: Array) -> Array | slice:
-    """Return ascending positions as a slice if they have no gaps, which saves a copy."""
-    gapless = len(index) and (np.diff(index) == 1).all()
-    return slice(int(index[0]), int(index[-1]) + 1) if gapless else index
-
-
 @dataclass(frozen=True, eq=False)
 class LinearFold:
     """A pipeline's training inputs in one fold, for targets that need not fit in memory twice.
@@ -186,7 +181,7 @@ class LinearFold:
                 rows = design.matrix
                 if shares:
                     summed = np.delete(np.arange(len(rows)), fit)
-                    rows = rows[_compact(summed)]
+                    rows = rows[compact(summed)]
                 shift = design.mean - inputs.mean() * given.centred
                 right = np.column_stack([right, right @ shift])
             yield _Operator(
@@ -196,10 +191,10 @@ class LinearFold:
                 right.astype(dtype),
                 given.centred,
                 *inputs.shape,
-                _compact(summed),
+                compact(summed),
                 rows,
                 summed is not fit,
-                slice(0) if isinstance(held, Samples) else _compact(held),
+                slice(0) if isinstance(held, Samples) else compact(held),
                 Energy(given.left, given.gains, dtype, targets.shape[1]) if inner else None,
             )
 
@@ -296,7 +291,7 @@ class LinearFold:
         acts = np.empty((len(held_out), targets.shape[1]), self._dtype(targets))
 
         def fill(operator: _Operator, outputs: Array, part: slice) -> None:
-            columns = _compact(outputs[part])
+            columns = compact(outputs[part])
             batch, origin = _batch(targets, rows, columns, operator)
             reduced, offset = operator.reduce(batch)
             reduced *= operator.gains.T[:, picks[columns] - operator.values.start]

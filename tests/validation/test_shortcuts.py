@@ -110,3 +110,54 @@ def test_tall_data_in_several_tiles_gives_the_plain_acts_and_null(name, length):
     slow = mvpa.cross_validate(subj, plain(MODELS[name]), **options)
     np.testing.assert_allclose(fast.iterations[1].acts, slow.iterations[1].acts, atol=1e-7)
     np.testing.assert_allclose(fast.null, slow.null, rtol=1e-8)
+
+
+@pytest.mark.parametrize("features", [60, 400])
+@pytest.mark.parametrize("drift", [0, 10])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "ridge",
+        "lda",
+        "logreg",
+        mvpa.model("svm", C=0.01),
+        mvpa.model("ridge", alpha=mvpa.Tune([1e3, 1, 0.01], perfmet="mse")),
+        mvpa.model("lda", shrinkage=mvpa.Tune([0.9, 0.5, 0.01], perfmet="cross_entropy")),
+        mvpa.pipeline(mvpa.step("pca", components=20), "lda"),
+    ],
+    ids=str,
+)
+def test_float32_products_give_way_where_they_lose_digits(
+    make_subject, monkeypatch, model, drift, features
+):
+    """Small data are made to take the path of large ones."""
+    monkeypatch.setattr("mvpa.plugin.source._CHEAP", 0)
+    subj, rng = make_subject(features, repeats=5, signal=0.1), np.random.default_rng(1)
+    pattern = subj.patterns["pattern"].data + 1000
+    pattern += drift * rng.normal(size=(len(pattern), 3)) @ rng.normal(size=(3, features))
+    single, double = (
+        mvpa.cross_validate(subj.remove("pattern").add("pattern", mvpa.Pattern(data)), model)
+        for data in (pattern.astype("f4"), pattern.astype("f4").astype("f8"))
+    )
+    for a, b in zip(single.iterations, double.iterations, strict=True):
+        assert np.abs(a.acts - b.acts).max() <= 1e-4 * np.ptp(b.acts)
+
+
+@pytest.mark.parametrize("name", ["ridge", "ridge without intercept", "lda", "anova"])
+@pytest.mark.parametrize("features", [12, 9000])
+@pytest.mark.parametrize("folds", ["halves", "overlapping", "scattered"])
+def test_any_folds_give_the_plain_acts(make_subject, name, features, folds):
+    """Totals are kept for cells of samples, of which these folds' training sets are not made."""
+    subj = make_subject(features, runs=6)
+    runs, blocks = subj.runs, subj.selectors["blocks"].data
+    tested = {
+        "halves": [runs < 3, runs >= 3],
+        "overlapping": [runs < 2, (runs == 1) | (runs == 2), runs == 5, runs == 0],
+        "scattered": [blocks % 5 == i for i in range(5)],
+    }[folds]
+    fast, slow = (
+        mvpa.cross_validate(subj, model, folds=1 + np.array(tested))
+        for model in (MODELS[name], plain(MODELS[name]))
+    )
+    for a, b in zip(fast.iterations, slow.iterations, strict=True):
+        np.testing.assert_allclose(a.acts, b.acts, rtol=1e-7, atol=1e-9)

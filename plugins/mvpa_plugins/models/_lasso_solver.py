@@ -8,11 +8,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.ridge_system import cholesky
+from mvpa_plugins.models import cholesky
 
 Result = TypeVar("Result")
 
@@ -84,14 +83,14 @@ def _leap(design: Design, products: Array, penalty: float) -> Array | None:
         if np.array_equal(before, signs):
             return weights
         weights, active = np.zeros(len(gram)), np.flatnonzero(signs)
-        factor = cholesky(gram.take(active, axis=0).take(active, axis=1))
+        factor = cholesky.factorise(gram.take(active, axis=0).take(active, axis=1))
         if (
             factor is None
             or not len(active)
             or (factor.diagonal() ** 2 < 1e-4 * squares[active]).any()
         ):
             return None
-        weights[active] = lapack.dpotrs(factor, (products - penalty * signs)[active])[0]
+        weights[active] = cholesky.solve(factor, (products - penalty * signs)[active])
     return None
 
 

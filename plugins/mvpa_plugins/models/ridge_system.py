@@ -3,22 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 import mvpa
 from mvpa import Array, Samples
-
-
-def cholesky(matrix: Array) -> Array | None:
-    """Return the upper factor of a symmetric matrix, which it may spoil; None if there is none."""
-    if matrix.dtype == np.float32:
-        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
-        return None if failed else np.asarray(factor)
-    try:
-        # NumPy's lets other threads run, but knows only float64.
-        return np.linalg.cholesky(matrix.T).T
-    except np.linalg.LinAlgError:
-        return None
+from mvpa_plugins.models import cholesky
 
 
 class RidgeSystem:
@@ -31,7 +19,7 @@ class RidgeSystem:
         Otherwise it is XᵀX, and they are weights.
     alpha : float
     factor : array
-        The upper Cholesky factor of ``matrix + alpha * I``, in Fortran order.
+        The Cholesky factor of ``matrix + alpha * I``.
     """
 
     def __init__(self, inputs: Samples, centre: bool = True) -> None:
@@ -53,9 +41,9 @@ class RidgeSystem:
         shifted = np.empty(self.matrix.shape, np.float64 if self.precise else np.float32)
         np.add(self.matrix, fill, out=shifted, casting="same_kind")
         shifted.flat[:: len(shifted) + 1] = diagonal = diagonal + fill + alpha
-        factor = cholesky(shifted)
+        factor = cholesky.factorise(shifted)
         health = 0.0 if factor is None else np.min(factor.diagonal() ** 2 / diagonal)
-        if health < 1e-3 and not self.precise:
+        if not (self.precise or health >= cholesky.least_float32_pivot(len(diagonal))):
             self._form(precise=True)
             return self.factorise(alpha)
         if factor is None or health < 1e-13:
@@ -80,13 +68,11 @@ class RidgeSystem:
 
     def solve(self, right: Array) -> Array:
         """Return ``inv(matrix + alpha * I) @ right``."""
-        solve = lapack.dpotrs if self.precise else lapack.spotrs
-        return np.asarray(solve(self.factor, right)[0], dtype=np.float64)
+        return cholesky.solve(self.factor, right)
 
     def whiten(self, right: Array) -> Array:
-        """Return ``inv(factor.T) @ right``, whose own inner products are those of `solve`."""
-        solve = lapack.dtrtrs if self.precise else lapack.strtrs
-        return np.asarray(solve(self.factor, right, trans=1)[0], dtype=np.float64)
+        """Return ``inv(factor) @ right``, whose own inner products are those of `solve`."""
+        return cholesky.whiten(self.factor, right)
 
     def weights(self, solution: Array) -> Any:
         """Return a solution as weights, features × outputs."""
@@ -106,8 +92,9 @@ class RidgeSystem:
     def spectrum(self, weakest: float) -> tuple[Array, Array]:
         """Return the eigenvalues and vectors of `matrix`, good for penalties down to `weakest`."""
         values, vectors = np.linalg.eigh(self.matrix)
-        floor = values[min(self.wide and self.centre, len(values) - 1)]
-        if not self.precise and floor + weakest < 1e-5 * values[-1]:
+        floor = values[min(int(self.wide and self.centre), len(values) - 1)]
+        least = cholesky.least_float32_pivot(len(values)) * self.matrix.diagonal().max()
+        if not self.precise and floor + weakest < least:
             self._form(precise=True)
             return self.spectrum(weakest)
         return values.clip(min=0), vectors

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from mvpa import Array, Samples
+from mvpa_plugins.models.cholesky import least_float32_pivot
 
 
 def working_bytes(n_samples: int, n_features: int) -> int:
     """Return the room for tall data's coordinates, and for a solver's own copy of them."""
-    return 16 * n_samples * n_features * (n_samples >= n_features)
+    return 16 * n_samples * n_features * (n_samples > n_features)
 
 
 class Span:
@@ -27,7 +28,7 @@ class Span:
 
     def __init__(self, inputs: Samples, centre: bool = True) -> None:
         self.inputs, self.centre = inputs, centre
-        self.wide, self.precise = inputs.shape[1] > len(inputs), inputs.is_precise(wide=True)
+        self.wide, self.precise = inputs.shape[1] >= len(inputs), inputs.is_precise(wide=True)
         if not self.wide:
             self.coordinates = np.asarray(inputs, dtype=np.float64).reshape(inputs.shape)
             if centre:
@@ -42,7 +43,7 @@ class Span:
 
         gram = self.inputs.gram(centre=self.centre, precise=self.precise)
         scale, n = gram.diagonal().max(), len(gram)
-        smallest = scale * (1e-13 if self.precise else 1e-4)
+        smallest = scale * (1e-13 if self.precise else least_float32_pivot(n))
         factor, order, rank, _ = dpstrf(gram.T, tol=smallest, overwrite_a=True)
         self.pivots = order[:rank] - 1
         self.coordinates = np.empty((n, rank))
