@@ -10,7 +10,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import mvpa
 from mvpa.analysis.searchlight.batches import declared_acts
-from mvpa_plugins.models import logreg, smlr
+from mvpa_plugins.models import logreg, logreg_newton, smlr
 from mvpa_plugins.models.backprop import Network
 from mvpa_plugins.models.logistic import Loss
 
@@ -96,7 +96,9 @@ def test_correlation_is_pearsons(shape):
 @pytest.mark.parametrize(
     "settings", [{}, {"intercept": False}, {"multiclass": "ovr"}, {"class_weight": "balanced"}]
 )
-def test_logreg_is_scikit_learns(shape, settings):
+@pytest.mark.parametrize("small", [0, np.inf], ids=["conjugate gradients", "newton"])
+def test_logreg_is_scikit_learns(shape, settings, small, monkeypatch):
+    monkeypatch.setattr(logreg, "SMALL", small)
     inputs, labels, tested = draw(*shape, offset=1)
     peer = LogisticRegression(
         C=0.3,
@@ -108,6 +110,27 @@ def test_logreg_is_scikit_learns(shape, settings):
     peer = OneVsRestClassifier(peer) if "multiclass" in settings else peer
     acts, _ = fit("logreg", inputs, labels, tested, C=0.3, **settings)
     np.testing.assert_allclose(acts, peer.fit(inputs, labels).predict_proba(tested), atol=2e-5)
+
+
+@pytest.mark.parametrize("shape", [(200, 60, 3), (90, 150, 3), (90, 150, 2)])
+@pytest.mark.parametrize("trouble", ["none", "tesla", "one giant", "drift", "repeats", "outlier"])
+def test_logreg_reaches_the_float64_optimum_from_awkward_float32(shape, trouble):
+    inputs, labels, tested = draw(*shape)
+    both, n, rng = np.vstack([inputs, tested]), len(inputs), np.random.default_rng(1)
+    if trouble == "one giant":
+        both[:, 0] *= 1000
+    elif trouble == "drift":
+        both += 10 * rng.normal(size=(len(both), 3)) @ rng.normal(size=(3, shape[1]))
+    elif trouble == "repeats":
+        both[1:20:2] = both[0:20:2]
+    elif trouble == "outlier":
+        both[0] *= 100
+    unit = 2.0**-40 if trouble == "tesla" else 1
+    both = both.astype("f4")
+    peer = LogisticRegression(C=10, tol=1e-9, solver="newton-cholesky")
+    wanted = peer.fit(both[:n].astype("f8"), labels).predict_proba(both[n:].astype("f8"))
+    acts, _ = fit("logreg", unit * both[:n], labels, unit * both[n:], C=10 / unit**2)
+    np.testing.assert_allclose(acts, wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", SHAPES[:4])
@@ -220,7 +243,7 @@ def test_a_path_gives_the_acts_of_single_fits(name):
 
 @pytest.mark.parametrize("name", ["logreg", "smlr", "backprop"])
 def test_a_fit_that_stops_short_warns(make_subject, monkeypatch, name):
-    monkeypatch.setattr(logreg, "_MOST_STEPS", 1)
+    monkeypatch.setattr(logreg_newton, "_MOST_STEPS", 1)
     monkeypatch.setattr(smlr, "_MOST_STEPS", 1)
     model = mvpa.model(name, max_iter=2) if name == "backprop" else name
     with pytest.warns(mvpa.AnalysisWarning, match=f"{name} did not converge"):

@@ -1,8 +1,6 @@
 """A quadratic model of the softmax loss over some weights, and its minimum with an L1 penalty."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.blas import dger
@@ -28,13 +26,9 @@ class Quadratic:
     terms: Array
     start: Array
 
-    @cached_property
-    def _curve(self) -> Callable[[Array], Array]:
-        return self.loss.curve(self.probabilities, np.float64)
-
     def _value(self, weights: Array, change: Array) -> float:
         linear = self.terms[0] @ (weights - self.start) + self.terms[2] @ np.abs(weights)
-        return float(linear + np.vdot(change, self._curve(change.copy())) / 2)
+        return float(linear + self.loss.bend(self.probabilities, change) / 2)
 
     def _change(self, weights: Array) -> Array:
         moves = np.zeros((len(self.probabilities), len(self.design)))
@@ -54,7 +48,7 @@ class Quadratic:
         live = np.flatnonzero(weights)
         classes, rows, own = self.classes[live], self.design[self.features[live]], weights[live]
         gradient, curvature, penalties, _ = self.terms[:, live]
-        bent = self._curve(change.copy())
+        bent = self.loss.curve(self.probabilities, change)
         slopes = gradient + penalties * np.sign(own) + np.einsum("ij,ij->i", rows, bent[classes])
         rows *= np.sqrt(self.loss.costs)
         shared = rows * self.probabilities[classes]

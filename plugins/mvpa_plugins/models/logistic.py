@@ -3,8 +3,8 @@
 Arrays here are classes × samples, so that sums over a few classes run along whole rows.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,38 +41,55 @@ class Loss:
         costs = targets @ class_weights(counts, class_weight)
         return cls(wanted, costs, counts > 0, each and len(wanted) > 1)
 
+    def astype(self, dtype: Any) -> "Loss":
+        """Return the loss for logits of another precision."""
+        return replace(self, wanted=self.wanted.astype(dtype), costs=self.costs.astype(dtype))
+
+    @cached_property
+    def _signs(self) -> Array:
+        return np.asarray(1 - 2 * self.wanted)
+
+    @cached_property
+    def _true(self) -> Array:
+        """The flat position of each sample's own class."""
+        return np.asarray(self.wanted.argmax(axis=0) * len(self.costs) + np.arange(len(self.costs)))
+
     def __call__(self, logits: Array) -> tuple[float, Array, Array]:
         """Return the loss, its gradient and the probabilities."""
         if self.each:
-            wrong = logits * (1 - 2 * self.wanted)
+            wrong = logits * self._signs
             losses = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
-            errors = np.exp(wrong - losses) * (1 - 2 * self.wanted)
+            errors = np.exp(wrong - losses) * self._signs
             return float(losses.sum(axis=0) @ self.costs), errors * self.costs, errors + self.wanted
-        shifted = logits - logits.max(axis=0)
-        odds = np.exp(shifted)
-        total = odds.sum(axis=0)
+        odds = np.subtract(logits, logits.max(axis=0), order="C")
+        own = odds.take(self._true)
+        total = np.exp(odds, out=odds).sum(axis=0)
         odds /= total
         # The true class's error is taken from the others', whose digits a near 1 would lose.
-        errors = odds * (1 - self.wanted)
+        errors = odds * self.costs
+        errors.put(self._true, 0)
         missed = errors.sum(axis=0)
-        errors -= self.wanted * missed
-        losses = np.where(
-            missed < 1e-8, missed, np.log(total) - np.einsum("ij,ij->j", shifted, self.wanted)
-        )
-        return float(losses @ self.costs), errors * self.costs, odds
+        errors.put(self._true, -missed)
+        losses = np.where(missed < 1e-5 * self.costs, missed, (np.log(total) - own) * self.costs)
+        return float(losses.sum()), errors, odds
 
-    def curve(self, probabilities: Array, dtype: Any) -> Callable[[Array], Array]:
-        """Return the Hessian's product with a change of the logits, which it overwrites."""
-        bends = self.costs * probabilities * (1 - probabilities if self.each else 1)
-        bends, shares = bends.astype(dtype), probabilities.astype(dtype)
+    def curve(self, probabilities: Array, change: Array) -> Array:
+        """Return the Hessian's product with a change of the logits."""
+        if self.each:
+            return np.asarray(self.costs * probabilities * (1 - probabilities) * change)
+        curved = change - np.einsum("ij,ij->j", probabilities, change)
+        curved *= probabilities
+        curved *= self.costs
+        return np.asarray(curved)
 
-        def product(change: Array) -> Array:
-            if not self.each:
-                change -= np.einsum("ij,ij->j", shares, change)
-            change *= bends
-            return change
+    def bend(self, probabilities: Array, change: Array) -> float:
+        """Return the loss's second derivative along a change of the logits."""
+        return float(np.vdot(self.curve(probabilities, change), change))
 
-        return product
+    def mean_bend(self, probabilities: Array) -> float:
+        """Return the mean of the Hessian's diagonal."""
+        bends = np.einsum("ij,ij->j", probabilities, 1 - probabilities)
+        return float(bends @ self.costs) / probabilities.size
 
     def widen(self, weights: Array, offsets: Array) -> tuple[Array, Array]:
         """Turn present classes × inputs into inputs × classes; absent ones are never guessed."""
