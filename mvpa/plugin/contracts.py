@@ -269,7 +269,9 @@ class Scrambler(Plugin):
             rng: np.random.Generator,
             **settings: Any,
         ) -> Array:
-            return np.asarray(targets[plan(targets, selectors, **settings).draw(rng, 1)[0]])
+            shuffle = plan(targets, selectors, **settings)
+            drawn = shuffle.draw(rng, 1)[0]
+            return np.asarray(targets[drawn] if shuffle.reorders else drawn)
 
         return cls(name, scramble, plan=plan)
 

@@ -171,7 +171,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Shuffle:
-    """A scrambler only reorders the samples' targets, and can draw many orders at once.
+    """A scrambler studies the design once, and can then draw many scrambles at a time.
 
     A scrambler's ``plan(targets, selectors, **settings)`` returns one.
 
@@ -184,10 +184,13 @@ class Shuffle:
     smallest_p : float
         The chance that a draw is the true design again, but for the names of the conditions.
     caution : str, optional
-        Why the test may mislead on this design.
+        Why the test may mislead on this design. It then runs only if the user names it.
+    reorders : bool
+        If false, `draw` returns n sets of continuous targets in place of positions.
     """
 
     draw: Callable[[np.random.Generator, int], Array]
     description: str
     smallest_p: float = 0.0
     caution: str | None = None
+    reorders: bool = True

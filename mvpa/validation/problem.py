@@ -141,6 +141,7 @@ class Problem:
             scrambler=scrambler,
             has_blocks="blocks" in self.subject.selectors,
             seed=self.seed,
+            pattern=(self.pattern.data, self.used),
         )
 
     def chance(self, perfmet: Perfmet) -> float | None:
