@@ -1,7 +1,7 @@
 """Turn objects into a tree of JSON values and arrays, and back. No code is ever stored or run."""
 
 import dataclasses
-import importlib
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import PurePath
@@ -24,12 +24,7 @@ class NotStored:
     what: str
 
 
-@cache
-def _class_of(tag: str) -> Any:
-    module, name = STORED_TYPES[tag].rsplit(".", 1)
-    return getattr(importlib.import_module(module), name)
-
-
+_class_at = cache(pkgutil.resolve_name)
 _TAGS = {place: tag for tag, place in STORED_TYPES.items()}
 
 
@@ -140,7 +135,7 @@ class Decoder:
                 values = {name: self.decode(value) for name, value in fields.items()}
                 if tag == "Iteration" and "learnt" not in values:
                     values["learnt"] = _learnt(values.get("trained"))
-                return _class_of(tag)(**values)
+                return _class_at(STORED_TYPES[tag])(**values)
             case {"plugin": kind, "name": name, "registered": registered, "settings": settings}:
                 plugin = self._plugin(kind, name, registered)
                 return dataclasses.replace(plugin, settings=self.decode(settings))

@@ -1,7 +1,8 @@
 """The classes that a stored file may hold.
 
 The tags and the classes' field names are the file format. A class may move, but a change to a tag
-or field needs a new format version and a migration in `store`.
+or field needs a new format version and a migration in `store`. The tests hold a file of each
+version with every class in it.
 """
 
 STORED_TYPES = {

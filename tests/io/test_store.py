@@ -1,10 +1,13 @@
 import dataclasses
+import json
 import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
 import h5py
 import numpy as np
@@ -15,6 +18,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import mvpa
+from mvpa.io.store import FORMAT_VERSION
+from mvpa.io.stored_types import LEFT_OUT, STORED_TYPES
 
 
 def assert_same(a, b):
@@ -140,14 +145,35 @@ def test_a_killed_save_leaves_a_whole_file(tmp_path, delay):
     assert array.shape == (2_000_000,) and np.ptp(array) == 0
 
 
-def test_a_file_of_version_1_opens():
+def test_a_file_of_version_1_opens(tmp_path):
     stored = mvpa.load(Path(__file__).with_name("version_1.h5"))
-    subj, results, fitted = stored["subject"], stored["results"], stored["fitted"]
+    subj, results = stored["subject"], stored["results"]
     redone = mvpa.cross_validate(subj, mvpa.pipeline(mvpa.step("anova", k=4), "ridge"))
     assert redone.total_perf == results.total_perf
     np.testing.assert_allclose(redone.iterations[0].acts, results.iterations[0].acts, atol=1e-6)
-    np.testing.assert_allclose(fitted.predict(subj), stored["predicted"], atol=1e-6)
+    for fitted, own, predicted in stored.pop("fits"):
+        np.testing.assert_allclose(fitted.predict(own), predicted, atol=1e-5)
     assert all(repr(value) for value in stored.values())
+    rarer = ("noise_ceiling", "filters", "filter_path", "likelihood_path", "templates")
+    page = mvpa.report({name: stored[name] for name in rarer}, tmp_path / "old.html")
+    assert page.read_text("utf-8").count("<img") == 6
+
+
+def test_every_stored_type_and_field_is_pinned():
+    """A failure means that the format has changed; see pinned.py and mvpa/io/stored_types.py."""
+    pinned = defaultdict(set)
+
+    def note(node):
+        if "object" in node:
+            pinned[node["object"]].update(node["fields"])
+        return node
+
+    with h5py.File(Path(__file__).with_name(f"version_{FORMAT_VERSION}.h5")) as file:
+        json.loads(file["manifest"][()].tobytes(), object_hook=note)
+    for tag, name in {*LEFT_OUT, ("Iteration", "learnt")}:
+        pinned[tag].add(name)
+    fields = {tag: dataclasses.fields(resolve_name(place)) for tag, place in STORED_TYPES.items()}
+    assert pinned == {tag: {field.name for field in own} for tag, own in fields.items()}
 
 
 def test_scratchpads_are_stored_once_or_left_out(make_subject, tmp_path):

@@ -69,10 +69,9 @@ def _peaks(held: Map, clusters: Any) -> Any:
     from scipy import ndimage
 
     assert held.p is not None
-    inside, affine, passed = held.mask.data, held.mask.affine, held.p <= held.alpha
+    places, passed = held.mask.coordinates, held.p <= held.alpha
     if clusters is None:
-        clusters = ndimage.label(held.mask.narrowed(passed).data)[0][inside]
-    places = np.argwhere(inside) @ affine[:3, :3].T + affine[:3, 3]
+        clusters = ndimage.label(held.mask.narrowed(passed).data)[0][held.mask.data]
     voxels = pandas.DataFrame({"cluster": clusters, "merit": held.merit})[passed]
     merits = voxels.groupby("cluster").merit
     peaks = merits.idxmax().to_numpy()
