@@ -135,10 +135,11 @@ def companion(image: Path, *endings: str, same_space: bool = False) -> Path | No
     """Return fMRIPrep's file of another kind for the same run."""
     own = entities_of(image)
     keys = [*RECORDING, *("rec", "space", "res", "cohort")[: 4 if same_space else 1]]
+    wanted = [*map(own.get, keys)]
     for ending in endings:
-        for file in sorted(image.parent.glob(f"sub-*{ending}")):
-            if all(entities_of(file).get(key) == own.get(key) for key in keys):
-                return file
+        files = image.parent.glob(f"sub-*{ending}")
+        if found := [file for file in files if [*map(entities_of(file).get, keys)] == wanted]:
+            return min(found)
     return None
 
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,14 @@ def entity_value(key: str, value: object) -> str:
     return str(int(text)) if text.isdecimal() and key != "sub" else text
 
 
-def entities(path: Path) -> dict[str, str]:
+def entities(path: Path) -> Mapping[str, str]:
     """Return the key-value pairs in a file's name."""
-    pairs = re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=[_.]|$)", path.name)
+    return _pairs(path.name)
+
+
+@lru_cache(maxsize=4096)
+def _pairs(name: str) -> Mapping[str, str]:
+    pairs = re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=[_.]|$)", name)
     return {key: entity_value(key, value) for key, value in pairs}
 
 
@@ -38,8 +45,8 @@ def inherited(path: Path, ending: str) -> list[Path]:
         level = [
             file
             for file in folder.glob(f"*{ending}")
-            if re.fullmatch(rf"([a-z]+-[A-Za-z0-9+]+_)*{re.escape(ending)}", file.name)
-            and entities(file).items() <= own.items()
+            if entities(file).items() <= own.items()
+            and re.fullmatch(rf"([a-z]+-[A-Za-z0-9+]+_)*{re.escape(ending)}", file.name)
         ]
         level.sort(key=lambda file: len(entities(file)))
         if len(level) > 1 and len(entities(level[-1])) == len(entities(level[-2])):

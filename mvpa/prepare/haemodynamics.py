@@ -59,11 +59,19 @@ def _step_response(hrf: str, tr: float) -> Array:
     return sealed(np.r_[0, np.cumsum(kernel)])
 
 
-def responses(onsets: Array, durations: Array, n_volumes: int, tr: float, hrf: str) -> Array:
+def responses(
+    onsets: Array,
+    durations: Array,
+    n_volumes: int,
+    tr: float,
+    hrf: str,
+    summed: tuple[Array, int] | None = None,
+) -> Array:
     """Return volumes × events: each event's response at the start of each volume.
 
     A long event reaches a plateau of 1. An event of no duration is an impulse with the area of an
     event of one second. Times are rounded up to a fine grid, as in nilearn's design matrices.
+    With `summed`, each event's column and the number of columns, responses add up in those.
     """
     check_option("hrf", hrf, ["spm", "glover"])
     curve, step = _step_response(hrf, float(tr)), tr / _OVERSAMPLING
@@ -72,11 +80,18 @@ def responses(onsets: Array, durations: Array, n_volumes: int, tr: float, hrf: s
     volumes = np.interp(np.arange(n_volumes) * tr, grid, np.arange(len(grid)))
     brief, rises = durations < step, np.searchsorted(grid, onsets)
     falls = np.maximum(np.searchsorted(grid, onsets + durations * ~brief), rises + 1)
+    heights = np.where(brief, (durations + (durations == 0)) / step, 1)
+    # Each response is worked out only over the volumes that the longest of them lasts.
+    width = min(n_volumes, ((falls - rises).max(initial=0) + len(curve)) // _OVERSAMPLING + 3)
+    rows = np.searchsorted(volumes, rises - 1).clip(max=n_volumes - width)[:, None] + range(width)
     up, down = (
-        np.interp(volumes - edges[:, None], np.arange(-1, len(curve) - 1), curve)
+        np.interp(volumes[rows] - edges[:, None], np.arange(-1, len(curve) - 1), curve)
         for edges in (rises, falls)
     )
-    return np.asarray((up - down).T * np.where(brief, (durations + (durations == 0)) / step, 1))
+    columns, n_columns = (np.arange(len(onsets)), len(onsets)) if summed is None else summed
+    result = np.zeros((n_volumes, n_columns))
+    np.add.at(result, (rows, columns[:, None]), (up - down) * heights[:, None])
+    return result
 
 
 def convolve_events(subj: Subject, hrf: str = "spm", *, regressors: str | None = None) -> Subject:
@@ -94,11 +109,12 @@ def convolve_events(subj: Subject, hrf: str = "spm", *, regressors: str | None =
     """
     events, name, tr = events_of(subj, regressors, "convolve_events")
     names = subj.regressors[name].names
-    data = np.zeros((subj.n_samples, len(names)))
+    data, places = np.zeros((subj.n_samples, len(names))), {n: i for i, n in enumerate(names)}
+    codes = np.array([places.get(condition, -1) for condition in events.conditions.tolist()], int)
     for run, samples in members(subj.runs).items():
-        own = events.runs == run
-        single = responses(events.onsets[own], events.durations[own], len(samples), tr, hrf)
-        data[samples] = single @ (events.conditions[own, None] == np.array(names))
+        own = (events.runs == run) & (codes >= 0)
+        timing = events.onsets[own], events.durations[own]
+        data[samples] = responses(*timing, len(samples), tr, hrf, (codes[own], len(names)))
     created = record("convolve_events", hrf=hrf)
     convolved = Regressors(data, names, kind="continuous", created=created)
     selectors = {

@@ -80,6 +80,15 @@ def test_convolved_events_are_nilearns_and_an_impulse_counts_as_a_second():
     assert impulses.data.sum() * TR == pytest.approx(30, rel=0.02)
 
 
+@pytest.mark.parametrize("hrf", ["spm", "glover"])
+def test_events_at_a_runs_edges_and_of_any_length_are_convolved_as_by_nilearn(hrf):
+    table = pd.DataFrame({"onset": [-20.0, 3.3, 50, 230, 239], "duration": [9, 0.7, 61, 30, 1]})
+    table["trial_type"] = list("abcab")
+    theirs = make_first_level_design_matrix(np.arange(VOLUMES) * TR, table, hrf, None)
+    ours = mvpa.convolve_events(subject(table), hrf).regressors["conditions"]
+    np.testing.assert_allclose(ours.data, theirs[["a", "b", "c"]], atol=1e-9)
+
+
 def test_confounds_and_filtering_are_nilearns():
     plain = {"standardize": None, "t_r": TR}
     expected = signal.clean(X, confounds=MOTION, detrend=True, **plain)
