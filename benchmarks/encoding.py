@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from himalaya.kernel_ridge import solve_multiple_kernel_ridge_random_search
 from himalaya.ridge import RidgeCV, solve_group_ridge_random_search
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -65,6 +66,31 @@ def bench_banded():
     agree(distance(fitted.scratchpad["weights"], weights), 0, 1e-3)
     job = "Banded ridge: 1,500 × (100 + 300) features to 3,000 voxels, 70 penalties"
     yield Row(job, "himalaya's group ridge", peer, ours, 2)
+
+
+def bench_wide_banded():
+    features, pattern = voxels(200, 4000, 500)
+    spaces, shares = np.split(features, [1000], axis=1), np.linspace(0.05, 0.95, 7)
+    directions, alphas = np.column_stack([shares, 1 - shares]), np.logspace(3, -1, 10)
+    values = [tuple(alpha / direction) for direction in directions for alpha in alphas]
+    model = mvpa.model(
+        "banded_ridge", spaces=[1000, 3000], alpha=mvpa.Tune(values, per_output=True)
+    )
+    options = {"alphas": alphas, "fit_intercept": True, "return_weights": "dual"}
+
+    def theirs():
+        kernels = np.array([space @ space.T for space in spaces])
+        deltas, dual, *_ = solve_multiple_kernel_ridge_random_search(
+            kernels, pattern, directions, progress_bar=False, **options
+        )
+        dual = dual - dual.mean(axis=0)
+        return np.vstack([x.T @ dual * np.exp(d) for x, d in zip(spaces, deltas, strict=True)])
+
+    peer, weights = timed(theirs)
+    ours, fitted = timed(lambda: mvpa.fit(subject(features, pattern), model, direction="encode"))
+    agree(distance(fitted.scratchpad["weights"], weights), 0, 1e-2)
+    job = "Banded ridge: 200 × (1,000 + 3,000) features to 500 voxels, 70 penalties"
+    yield Row(job, "himalaya's multiple-kernel ridge", peer, ours, 2)
 
 
 def bench_permutations():

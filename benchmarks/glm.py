@@ -1,5 +1,7 @@
 """The Poisson GLM. Our times include making the subject."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.linear_model import PoissonRegressor
 
@@ -45,3 +47,17 @@ def bench_poisson():
     yield row("Poisson GLM: 3,000 × 20, 11 strengths", *recording(3000, 20), STRENGTHS, 2)
     many = recording(100_000, 50, n_cells=8)
     yield row("Poisson GLM: 100,000 × 50, 8 cells, one strength", *many, [10.0], 2)
+
+
+def bench_many_columns():
+    """Independent columns suit L-BFGS, the quickest of the peer's solvers here."""
+    for n, p in (500, 2000), (5000, 1000):
+        rng = np.random.default_rng(0)
+        design = rng.standard_normal((n, p))
+        counts = rng.poisson(np.exp(design @ rng.standard_normal(p) / (2 * p**0.5) - 1))
+        estimator = PoissonRegressor(alpha=10 / n, tol=1e-6, max_iter=1000)
+        peer, theirs = timed(partial(estimator.fit, design, counts))
+        seconds, ours = timed(partial(our_path, design, counts[:, None], [10.0]))
+        agree(np.abs(ours.ravel() - theirs.coef_).max(), 0, 1e-3)
+        job = f"Poisson GLM: {n:,} × {p:,} independent columns, one strength"
+        yield Row(job, "`PoissonRegressor`, L-BFGS", peer, seconds, 2)

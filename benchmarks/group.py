@@ -79,3 +79,17 @@ def bench_exact():
     yield Row(
         "13 subjects × 100 regions, all flips", "SciPy `permutation_test`", theirs, seconds, 2
     )
+
+
+def bench_prevalence():
+    rng, drawn = np.random.default_rng(0), 1000
+    scores = rng.standard_normal((20, 40_000), np.float32)
+    nulls = rng.standard_normal((20, 100, 40_000), np.float32)
+    scores[:, 0] = 0.3
+    every = np.concatenate([scores[:, None], nulls], axis=1)
+    picks = rng.integers(101, size=(drawn, 20))
+    theirs, maxima = timed(lambda: [every[range(20), pick].min(axis=0).max() for pick in picks], 1)
+    seconds, results = timed(lambda: mvpa.group.prevalence(scores, nulls=nulls), 2)
+    agree(results.p_corrected[0], np.mean(np.array(maxima) >= 0.3), 0.05)
+    job, note = "Prevalence: 20 maps, 10,000 permutations", "peer: scaled from 1,000"
+    yield Row(job, "a NumPy loop", 10 * theirs, seconds, 2, note)

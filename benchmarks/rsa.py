@@ -57,3 +57,32 @@ def bench_rsa_searchlight():
     for n_runs, n_conditions in ((12, 8), (6, 40)):
         for metric in ("crossnobis", "correlation"):
             yield compare(n_runs, n_conditions, metric)
+
+
+def bench_noise():
+    """The peer estimates one covariance from all runs, which biases its distances upwards."""
+    data, chosen = blocks(40, 4, 1, brain().n_voxels), np.arange(brain().n_voxels) % 400 == 0
+    model = mvpa.rsa.from_features(np.arange(4), range(4), metric="euclidean")
+    subj, options = data.subject(mask=brain()), {"radius": 9, "noise": "full", "centres": chosen}
+    seconds, maps = timed(lambda: mvpa.rsa.searchlight(subj, model, **options), 2)
+
+    def sphere(size):
+        described = {"c": data.labels, "r": data.runs}
+        part = rsatoolbox.data.Dataset(data.pattern[:, :size].astype(float), None, described)
+        noise = rsatoolbox.data.prec_from_unbalanced(part, "c", method="shrinkage_diag")
+        return rsatoolbox.rdm.calc_rdm_crossnobis(part, "c", noise, "r")
+
+    theirs, _ = timed(lambda: [sphere(size) for size in maps.sizes], 1)
+    job = f'RSA, {chosen.sum()} spheres, 4 conditions × 40 runs, noise="full"'
+    yield Row(job, "rsatoolbox", theirs, seconds, 2, "the peer's noise is from all runs")
+
+
+def bench_many_conditions():
+    features = np.random.default_rng(0).standard_normal((2, 1000, 30))
+    ours = [mvpa.rsa.from_features(one, range(1000)) for one in features]
+    both = [rsatoolbox.rdm.RDMs(one.vector[None]) for one in ours]
+    theirs, score = timed(lambda: rsatoolbox.rdm.compare(*both, "spearman"), 2)
+    seconds, results = timed(lambda: mvpa.rsa.compare(*ours, permutations=100), 2)
+    agree(results.scores[0], score.item(), 1e-9)
+    job = "Compare RDMs of 1,000 conditions, 100 permutations"
+    yield Row(job, "rsatoolbox", 101 * theirs, seconds, 2, "peer: 101 × one comparison")

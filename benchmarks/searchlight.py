@@ -1,20 +1,25 @@
 """Whole-brain searchlights. Our times include making the subject and the spheres."""
 
+import os
+import tempfile
 import time
 import warnings
 from functools import partial
+from unittest import mock
 
 import nibabel
 import numpy as np
 from nilearn.decoding import SearchLight
-from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import mvpa
 from benchmarks.brains import N_VOXELS, brain, some, study
-from benchmarks.harness import Row, agree, peak_megabytes, timed
+from benchmarks.harness import Row, agree, peak_megabytes, python, timed
 
 RADIUS = 9.0
 
@@ -77,6 +82,10 @@ def bench_gnb():
     seconds, results = ours("gnb", 3)
     same(results, scores)
     yield Row("Betas, GNB searchlight", "nilearn, one core", theirs, seconds, 500, scaled(100))
+    seconds, results = ours("gnb", permutations=23)
+    same(results, scores)
+    job, note = "Betas, GNB searchlight, 23 permutations", f"{scaled(100)}, × 24"
+    yield Row(job, "nilearn, one core", 24 * theirs, seconds, 500, note)
 
 
 def bench_linear():
@@ -117,6 +126,60 @@ def bench_volumes():
     seconds *= N_VOXELS / len(results.scores)
     note = f"{scaled(50)}; ours: {len(results.scores):,}, scaled"
     yield Row("Volumes, ridge searchlight", "nilearn, one core", theirs, seconds, 2, note)
+
+
+def bench_plain_loop():
+    """Models that declare nothing for spheres; both sides have one core."""
+    subj, scaler = study().subject(mask=brain()), mvpa.step("zscore")
+    for name, model, estimator in (
+        ("logreg", "logreg", LogisticRegression()),
+        (
+            "z-score + ridge",
+            mvpa.pipeline(scaler, "ridge"),
+            make_pipeline(StandardScaler(), RidgeClassifier()),
+        ),
+    ):
+        theirs, scores = nilearn_scores(subj, estimator, RADIUS, some(40))[::-1]
+        theirs -= nilearn_scores(subj, estimator, RADIUS, some(2))[1]
+        seconds, results = ours(model, centres=some(40), n_jobs=1)
+        agree(np.abs(results.scores - scores).mean(), 0, 0.005)
+        yield Row(f"Betas, 40 spheres, {name}", "nilearn, less its set-up", theirs, seconds, 2)
+
+
+def bench_regions():
+    data, count = study(9), 100
+    inside = {str(number): np.arange(N_VOXELS) // 200 == number for number in range(count)}
+    folds = {"groups": data.runs, "cv": LeaveOneGroupOut()}
+    theirs, scores = timed(
+        lambda: cross_val_score(RidgeClassifier(), data.pattern[:, :200], data.labels, **folds)
+    )
+    seconds, results = timed(lambda: mvpa.regions(data.subject(), inside, "ridge"), 1)
+    agree(results.scores[0], scores.mean(), 0.002)
+    job, note = f"Volumes, ridge in {count} regions of 200 voxels", "peer: one region, scaled"
+    yield Row(job, "`RidgeClassifier`", count * theirs, seconds, 2, note)
+
+
+def bench_first_call():
+    """Time a new interpreter, with its imports and nothing compiled."""
+    setup = (
+        "import nibabel, numpy as np; y, runs = np.arange(96) % 8, np.arange(96) // 8\n"
+        "X = np.random.default_rng(0).standard_normal((5, 5, 5, 96))\n"
+        "grid = np.diag([3.0, 3, 3, 1])\n"
+        "mask = nibabel.Nifti1Image(np.ones((5, 5, 5)), grid)\n"
+    )
+    nilearn = (
+        "from nilearn.decoding import SearchLight\n"
+        "from sklearn import linear_model as l, model_selection as m\n"
+        "light = SearchLight(mask, None, 9, l.RidgeClassifier(), cv=m.LeaveOneGroupOut())\n"
+        "light.fit(nibabel.Nifti1Image(X, grid), y, groups=runs)"
+    )
+    theirs, _ = timed(lambda: python(setup + nilearn), 1)
+    subject = "mvpa.Subject.from_arrays(X.reshape(-1, 96).T, labels=y, runs=runs, mask=mask)"
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        seconds, _ = timed(
+            lambda: python(f"{setup}import mvpa; mvpa.searchlight({subject}, radius=9)"), 1
+        )
+    yield Row("First call ever: searchlight of 125 centres", "nilearn", theirs, seconds, 2)
 
 
 def bench_growth():

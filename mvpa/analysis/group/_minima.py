@@ -8,24 +8,25 @@ from mvpa.subject.objects import Array
 
 @njit(cache=True, nogil=True)
 def raise_maxima(block: Array, picks: Array, maxima: Array) -> None:
-    """Raise each of `maxima` to the greatest column minimum among its picked rows of `block`."""
-    width = block.shape[1]
-    least = np.empty(width, block.dtype)
+    """Raise each of `maxima` to the greatest column minimum among its picked rows of `block`.
+
+    Both are int32, whose maxima the compiler can vectorise.
+    """
+    width, last = block.shape[1], picks.shape[1] - 1
+    least, limits = np.empty(width, np.int32), np.iinfo(np.int32)
     for number in range(len(picks)):
-        best = maxima[number]
         for column in range(width):
-            least[column] = np.inf
-        alive = np.int32(0)
-        for pick in picks[number]:
-            row, alive = block[pick], np.int32(0)
+            least[column] = limits.max
+        for first in range(0, last + 1, 4):
+            a, b = np.uint64(picks[number, first]), np.uint64(picks[number, min(first + 1, last)])
+            c = np.uint64(picks[number, min(first + 2, last)])
+            d = np.uint64(picks[number, min(first + 3, last)])
+            top = np.int32(limits.min)
             for column in range(width):
-                value = row[column] if row[column] < least[column] else least[column]
-                least[column] = value
-                alive = np.int32(alive + np.int32(value > best))
+                value = min(block[a, column], block[b, column], block[c, column], block[d, column])
+                least[column] = value = min(value, least[column])
+                top = max(top, value)
             # Further subjects can only lower the minima.
-            if not alive:
+            if top <= maxima[number]:
                 break
-        if alive:
-            for column in range(width):
-                best = max(best, least[column])
-            maxima[number] = best
+        maxima[number] = max(maxima[number], top)

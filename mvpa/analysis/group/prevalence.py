@@ -80,10 +80,10 @@ def prevalence(
         merits[np.isnan(merits)] = np.inf
         reached = merits >= floor[tests]
         shares = [part.mean(axis=0) for part in np.split(reached, starts[1:])]
-        maxima = np.full(len(picks), -np.inf, dtype=np.float32)
+        maxima = _ordered(np.full(len(picks), -np.inf, dtype=np.float32))
         for part in slices(merits.shape[1], _WIDTH):
-            raise_maxima(np.ascontiguousarray(merits[:, part]), picks, maxima)
-        return np.log(shares).mean(axis=0), maxima
+            raise_maxima(_ordered(merits[:, part]), picks, maxima)
+        return np.log(shares).mean(axis=0), _ordered(maxima).view(np.float32)
 
     parts = slices(len(worst), max(_WIDTH, 2**22 // int(sizes.sum())))
     logs, maxima = [], np.full(len(picks), -np.inf)
@@ -126,6 +126,12 @@ def prevalence(
         warnings=warnings,
         **group.described(created),
     )
+
+
+def _ordered(values: Array) -> Array:
+    """Turn float32 into int32 that sort alike, or those back into the bits of the float32."""
+    bits = values.view(np.int32)
+    return np.ascontiguousarray(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
 def _checked(null: Any, n_scores: int, subject: int) -> Array:
