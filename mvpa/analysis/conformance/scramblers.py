@@ -56,12 +56,14 @@ def check_scrambler(scrambler: Scrambler, trial: Trial) -> Iterator[str]:
         orders, again = (
             np.asarray(scrambler.call(shuffle.draw, np.random.default_rng(0), _DRAWS)) for _ in "12"
         )
-        valid = orders.dtype.kind in "iu" and np.isin(orders, np.arange(len(targets))).all()
-        if orders.shape != (_DRAWS, len(targets)) or not valid:
-            raise scrambler.fault("declares a plan, which must draw n × samples positions.")
         repeats(scrambler, orders, again)
+        valid = orders.dtype.kind in "iu" and np.isin(orders, np.arange(len(targets))).all()
+        planned = targets[orders] if shuffle.reorders and valid else orders
+        if planned.shape != drawn.shape or (shuffle.reorders and not valid):
+            what = "positions" if shuffle.reorders else "targets"
+            raise scrambler.fault(f"declares a plan, which must draw n × samples {what}.")
         # The two may use their generators differently, so they can agree only in distribution.
-        ours, theirs = (_traits(each, design.runs) for each in (drawn, targets[orders]))
+        ours, theirs = (_traits(each, design.runs) for each in (drawn, planned))
         error = np.sqrt((ours.var(axis=0) + theirs.var(axis=0)) / _DRAWS)
         if (np.abs(ours.mean(0) - theirs.mean(0)) > STANDARD_ERRORS * error + 1e-6).any():
             raise scrambler.fault("declares a plan, whose draws are unlike those of scramble.")
