@@ -102,6 +102,53 @@ def one_recording(rng, signal):
     }
 
 
+def short_runs(rng, signal, rho=0.95, **design):
+    """Very slow regressors and noise, in runs of 60 samples."""
+    features, noise = (
+        np.vstack([autoregressive(rng, 60, columns, rho) for _ in range(4)])
+        for columns in (3, VOXELS)
+    )
+    return _continuous(rng, features, noise, signal, **design)
+
+
+def censored_runs(rng, signal):
+    """Slow series in runs of 60, with a fifth of the samples censored."""
+    return short_runs(rng, signal, 0.8, selectors={"censored": rng.random(240) < 0.2})
+
+
+def cut_recording(rng, signal, rho=0.8):
+    """One slow recording, cut into four runs."""
+    features, noise = (autoregressive(rng, 240, columns, rho) for columns in (3, VOXELS))
+    return _continuous(rng, features, noise, signal)
+
+
+def short_film(rng, signal, rho=0.95, length=60):
+    """One very slow film of 60 samples in every run."""
+    features, evoked = (np.tile(autoregressive(rng, length, c, rho), (4, 1)) for c in (3, VOXELS))
+    return _continuous(rng, features, evoked + autoregressive(rng, 4 * length), 2 * signal)
+
+
+def partly_shared_stimulus(rng, signal):
+    """Regressors that are half a film in every run, and half each run's own."""
+    features, noise = (
+        np.tile(autoregressive(rng, 60, columns), (4, 1)) + rng.standard_normal((240, columns))
+        for columns in (3, VOXELS)
+    )
+    return _continuous(rng, features, noise, signal)
+
+
+def partly_shared_order(rng, signal):
+    """One order of trials, of which each run shuffles a third, and an effect of position."""
+    labels = np.tile(orders(rng, 1, 30), (5, 1))
+    for run in labels:
+        some = rng.permutation(30)[:10]
+        run[some] = rng.permutation(run[some])
+    labels, (runs, place) = labels.ravel(), np.divmod(np.arange(150), 30)
+    pattern = rng.standard_normal((150, VOXELS)) + 0.5 * effects(rng, place)
+    pattern += 2 * signal * effects(rng, labels)
+    return mvpa.Subject.from_arrays(pattern, labels=labels, runs=runs, blocks=np.arange(150)), {}
+
+
 def trials(rng, signal):
     """Continuous values for each trial, whose mean differs between runs as the pattern's does."""
     runs = np.arange(80) // 20
@@ -145,6 +192,12 @@ DESIGNS = [
     cross_decoding,
     stratified_trials,
     one_recording,
+    short_runs,
+    censored_runs,
+    cut_recording,
+    short_film,
+    partly_shared_stimulus,
+    partly_shared_order,
 ]
 
 

@@ -25,6 +25,15 @@ def _n_scrambles(counts: list[int], n_shares: int) -> int:
     return ways // math.prod(map(math.factorial, table.flat)) // math.factorial(len(counts))
 
 
+def _blocks_in_runs(runs: Array, blocks: Array) -> Array:
+    """Count, for each sample, the blocks of its run that began before its own."""
+    values, first, position = np.unique(blocks, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    counts = np.empty(len(values), dtype=np.intp)
+    counts[order] = places_in_runs(np.where(values < 0, -1, runs[first])[order])
+    return np.asarray(counts[position])
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """For each sample: its run, block, item and condition, and whether it may be analysed.
@@ -32,8 +41,8 @@ class Design:
     Attributes
     ----------
     selectors : mapping from name to int array
-        The subject's selectors, with ``"runs"``, ``"blocks"`` and ``"place_in_run"`` always among
-        them.
+        The subject's selectors, with ``"runs"``, ``"blocks"``, ``"place_in_run"`` and
+        ``"block_in_run"`` always among them. The last two count the samples that sit out too.
     codes : int array or None
         Each sample's category; -1 is rest.
     active : bool array
@@ -55,6 +64,7 @@ class Design:
         selectors["blocks"] = np.arange(subj.n_samples) if blocks is None else blocks
         places = selectors.get("place_in_run", np.full(subj.n_samples, -1))
         selectors["place_in_run"] = np.where(places < 0, places_in_runs(subj.runs), places)
+        selectors["block_in_run"] = _blocks_in_runs(subj.runs, selectors["blocks"])
         active = np.ones(subj.n_samples, dtype=bool) if codes is None or keep_rest else codes >= 0
         if "censored" in selectors:
             active &= selectors["censored"] <= 0

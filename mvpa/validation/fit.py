@@ -255,6 +255,9 @@ def fit_step(
     else:
         everything = with_context(Samples.of(held.data), Context.of(subj, held.mask))
         changed = Pattern(np.asarray(apply_steps([step], [scratchpad], everything)))
+        # The new features have no mask, which must not hide the labels that chose the old one.
+        if held.mask is not None and (earlier := taught(subj, held.mask.seen)).any():
+            seen = earlier if seen is None else seen | earlier
     return subj.updated(created, patterns={name: replace(changed, seen=seen, created=created)})
 
 

@@ -11,6 +11,7 @@ from mvpa.subject.objects import Array, Mask, Pattern, Regressors
 from mvpa.subject.subject import Subject
 from mvpa.validation.design import Design
 from mvpa.validation.splits import TEST, TRAIN, divided
+from mvpa.validation.time_series import correlation, neighbours, standardised, thinned
 
 
 def check_sides(folds: Array) -> None:
@@ -156,24 +157,14 @@ def _interleaved(
     """Find folds that scatter test samples through a continuous time series."""
     if regressors.categorical or "blocks" in subj.selectors or "items" in subj.selectors:
         return None
-    runs = members(subj.runs).values()
-    before = np.concatenate([samples[:-1] for samples in runs])
-    after = np.concatenate([samples[1:] for samples in runs])
+    runs, (before, after) = subj.runs, neighbours(subj.runs)
+    before, after = (each[runs[before] == runs[after]] for each in (before, after))
     borders = np.count_nonzero(folds[:, before] * folds[:, after] == TRAIN * TEST)
     if borders < 0.25 * np.count_nonzero(folds == TEST):
         return None
-
-    def smoothness(data: Array) -> float:
-        flat = data.reshape(len(data), -1)
-        some = flat[:, :: max(1, flat.shape[1] // 200)].astype(np.float64)
-        for samples in runs:
-            some[samples] -= some[samples].mean(axis=0)
-        power = np.sum(some**2, axis=0)
-        lagged = np.sum(some[before] * some[after], axis=0)
-        return float(np.mean(lagged[power > 0] / power[power > 0])) if power.any() else 0.0
-
+    series = (standardised(thinned(held.data), runs) for held in (regressors, pattern))
     least = max(0.2, 3 / np.sqrt(len(before)))
-    if subj.tr is None and min(smoothness(regressors.data), smoothness(pattern.data)) < least:
+    if subj.tr is None and any(correlation(each, before, after) < least for each in series):
         return None
     return (
         "The folds scatter test samples among training samples of a time series. Neighbouring "

@@ -19,6 +19,7 @@ from mvpa.subject.objects import Array, sealed
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.design import Design
 from mvpa.validation.splits import TEST, TRAIN
+from mvpa.validation.time_series import faults_of_rotation, thinned
 
 
 def fingerprints(rows: Array) -> Array:
@@ -32,7 +33,7 @@ def cells_of(folds: Array) -> Array:
     return fingerprints(folds.T)
 
 
-def _strata(design: Design, folds: Array | None, kinds: Array) -> dict[str, Array]:
+def _strata(design: Design, folds: Array | None, cells: Array, kinds: Array) -> dict[str, Array]:
     """Return the selectors within which regressors must stay.
 
     Folds may have been balanced for the true labels. Scrambles that upset the balance score
@@ -42,7 +43,7 @@ def _strata(design: Design, folds: Array | None, kinds: Array) -> dict[str, Arra
     if folds is None:
         return {"tasks": tasks, "cells": tasks}
     tasks = combine(tasks, (folds == TRAIN).any(axis=0), (folds == TEST).any(axis=0))
-    cells = combine(cells_of(folds), tasks)
+    cells = combine(cells, tasks)
     units = design.blocks if design.items is None else design.items
     n_kinds = np.bincount(cells[np.unique(combine(cells, kinds), return_index=True)[1]])
     n_units = np.bincount(cells[np.unique(combine(cells, units), return_index=True)[1]])
@@ -50,7 +51,7 @@ def _strata(design: Design, folds: Array | None, kinds: Array) -> dict[str, Arra
     return {"tasks": tasks, "cells": cells if mixed[cells].mean() >= 0.75 else tasks}
 
 
-def default_scrambler(design: Design, kinds: Array, has_blocks: bool) -> str:
+def _default_scrambler(design: Design, kinds: Array, has_blocks: bool) -> str:
     """Name the scrambler for a design, given a number for each distinct row of regressors."""
     items = design.items
     if items is not None and not design.spans(items, kinds):
@@ -94,14 +95,21 @@ class Scrambles:
         self._moving = moving = np.flatnonzero(design.active & ~rest)
         design = design.only(moving)
         kinds = fingerprints(regressors[moving]) if design.codes is None else design.codes
-        strata = _strata(design, None if folds is None else folds[:, moving], kinds)
+        folds = None if folds is None else folds.take(moving, axis=1)
+        cells = 0 * moving if folds is None else cells_of(folds)
+        strata = _strata(design, folds, cells, kinds)
         self._selectors = {k: sealed(v.copy()) for k, v in {**design.selectors, **strata}.items()}
-        self.scrambler = resolve(
-            Scrambler, scrambler or default_scrambler(design, kinds, has_blocks)
-        )
+        chosen = scrambler or _default_scrambler(design, kinds, has_blocks)
+        self.scrambler = resolve(Scrambler, chosen)
+        if not scrambler and chosen == "circular" and pattern is not None:
+            series = thinned(regressors)[moving], thinned(pattern[0])[pattern[1][moving]]
+            if any(faults := faults_of_rotation(*series, design)):
+                self.scrambler = resolve(Scrambler, "phases").with_settings(joined=faults.joined)
         self.scrambler.check_ready(self.codes is not None)
-        self._trains = None if folds is None or self.codes is None else folds == TRAIN
-        self._chunk = int(np.clip(2**20 // len(moving), 1, 128))
+        self._trains: tuple[Array, Array] | None = None
+        if folds is not None and self.codes is not None and not rest.any():
+            trains = folds[:, np.unique(cells, return_index=True)[1]] == TRAIN
+            self._trains, self._classes = (cells, trains.astype(np.float32)), np.unique(self.codes)
         self._latest: tuple[int, Array] | None = None
         self._shuffle: Shuffle | None = None
         if self.scrambler.plan is not None:
@@ -109,6 +117,10 @@ class Scrambles:
                 self.scrambler.plan, regressors[moving], self._selectors, **self.scrambler.settings
             )
         shuffle = self._shuffle
+        if shuffle and shuffle.caution and not scrambler and folds is not None:
+            raise InputError(f"{shuffle.caution} scrambler={chosen!r} runs the test anyway.")
+        size = len(regressors) if shuffle is None or shuffle.reorders else 2 * regressors.size
+        self._chunk = int(np.clip(2**20 // size, 1, 128))
         self.description = shuffle.description if shuffle else f"{self.scrambler!r} scrambled them"
         self.smallest_p = shuffle.smallest_p if shuffle else 0.0
 
@@ -128,34 +140,44 @@ class Scrambles:
             )
         return [warn(note) for note in notes]
 
-    def _orders(self, chunk: int) -> Array:
-        """Draw one chunk of orders, none of which leaves a fold without a class to train on."""
-        latest = self._latest
-        if latest is not None and latest[0] == chunk:
-            return latest[1]
+    def _draws(self, chunk: int) -> Array:
+        """Return one chunk of draws. The latest is kept, since they are asked for one by one."""
         assert self._shuffle is not None
-        rng = np.random.default_rng([self.seed, chunk])
+        latest, shuffle = self._latest, self._shuffle
+        if latest is None or latest[0] != chunk:
+            rng = np.random.default_rng([self.seed, chunk])
+            drawn = (
+                self._orders(shuffle, rng) if shuffle.reorders else shuffle.draw(rng, self._chunk)
+            )
+            latest = self._latest = chunk, drawn
+        return latest[1]
+
+    def _orders(self, shuffle: Shuffle, rng: np.random.Generator) -> Array:
+        """Draw orders, none of which leaves a fold without a class to train on."""
         kept = np.empty((0, len(self.regressors)), dtype=np.intp)
         for _ in range(200):
-            orders = np.tile(np.arange(len(self.regressors)), (self._chunk, 1))
-            orders[:, self._moving] = self._moving[self._shuffle.draw(rng, self._chunk)]
+            orders = drawn = np.asarray(shuffle.draw(rng, self._chunk))
+            if len(self._moving) < len(self.regressors):
+                orders = np.tile(np.arange(len(self.regressors)), (self._chunk, 1))
+                orders[:, self._moving] = self._moving[drawn]
             kept = np.concatenate([kept, orders[self._trainable(orders)]])[: self._chunk]
             if len(kept) == self._chunk:
-                self._latest = chunk, kept
                 return kept
         raise InputError("Nearly every scramble leaves some fold without a class to train on.")
 
     def _trainable(self, orders: Array) -> Array:
-        fine = np.ones(len(orders), dtype=bool)
-        if self._trains is None or self.codes is None or (self.codes < 0).any():
-            return fine
-        cells = self._selectors["cells"]
-        if not np.array_equal(cells, self._selectors["tasks"]) and (cells[orders] == cells).all():
-            return fine
-        codes, trains = self.codes[orders], self._trains.T.astype(np.float32)
-        for code in np.unique(self.codes):
-            fine &= ((codes == code).astype(np.float32) @ trains > 0).all(axis=1)
-        return fine
+        if self._trains is None or self.codes is None:
+            return np.ones(len(orders), dtype=bool)
+        cells, trains = self._trains
+        n_cells, n_classes, fine = trains.shape[1], self.codes.max() + 1, []
+        for part in slices(len(orders), 2**22 // (n_cells * n_classes)):
+            codes = self.codes[orders[part]]
+            present = np.zeros((len(codes), n_classes, n_cells), dtype=np.float32)
+            rows = codes + n_classes * np.arange(len(codes))[:, None]
+            present.reshape(-1)[rows * n_cells + cells] = 1
+            trained = (present.reshape(-1, n_cells) @ trains.T).reshape(len(codes), n_classes, -1)
+            fine.append((trained[:, self._classes] > 0).all(axis=(1, 2)))
+        return np.concatenate(fine)
 
     def _plain(self, number: int) -> Array:
         scrambler, moving = self.scrambler, self._moving
@@ -168,15 +190,20 @@ class Scrambles:
             raise scrambler.fault(f"must return finite targets shaped {given.shape}.")
         if self.codes is not None and not np.array_equal(new, one_hot(new.argmax(1), new.shape[1])):
             raise scrambler.fault("must give each sample exactly one category.")
+        return self._with(new)
+
+    def _with(self, moved: Array) -> Array:
         regressors = self.regressors.copy()
-        regressors[moving] = new
+        regressors[self._moving] = moved
         return regressors
 
     def _drawn(self, numbers: range, truth: Array) -> Iterator[Array]:
-        """Yield `truth` as each numbered scramble reorders it."""
+        """Yield `truth` as each numbered scramble changes it."""
+        assert self._shuffle is not None
+        changed = truth.__getitem__ if self._shuffle.reorders else self._with
         for number in numbers:
             chunk, row = divmod(number - 1, self._chunk)
-            yield truth[self._orders(chunk)[row]] if number else truth
+            yield changed(self._draws(chunk)[row]) if number else truth
 
     def each(self, numbers: range) -> Iterator[Array]:
         """Yield the regressors of the numbered scrambles."""
@@ -230,6 +257,7 @@ def scramble_regressors(
         None,
         scrambler=scrambler,
         has_blocks="blocks" in subj.selectors,
+        pattern=next(((p.data, np.arange(len(p.data))) for p in subj.patterns.values()), None),
         seed=check_count("seed", seed),
     )
     created = record("scramble_regressors", scrambler=scrambles.scrambler, seed=seed)

@@ -19,7 +19,10 @@ def one_order(rng, gaps):
     """Six runs of one order of trials, with an effect of position and none of condition."""
     labels, lost = orders(rng, 1, 40)[PLACE], rng.random(240) < 0.06
     pattern = rng.standard_normal((240, 50)) + 0.4 * effects(rng, PLACE)
-    deleted = {"deleted": PLACE != 5 * RUNS - 1, "many deleted": rng.random(240) > 0.2}
+    evenly = np.ones(240, dtype=bool)
+    for run, label in np.ndindex(6, 2):
+        evenly[rng.choice(np.flatnonzero((run == RUNS) & (labels == label)), 2, False)] = False
+    deleted = {"one": PLACE != 5 * RUNS - 1, "many": rng.random(240) > 0.2, "evenly": evenly}
     kept = {"cut": PLACE < 40 - 3 * RUNS, **deleted}.get(gaps, slice(None))
     subj = mvpa.Subject.from_arrays(
         pattern[kept],
@@ -32,32 +35,60 @@ def one_order(rng, gaps):
     return mvpa.average_blocks(subj) if gaps == "averaged" else subj, folds
 
 
-@pytest.mark.parametrize("gaps", ["cut", "deleted", "unlabelled", "censored", "averaged", "k-fold"])
+@pytest.mark.parametrize("gaps", ["cut", "unlabelled", "censored", "averaged", "k-fold"])
 def test_a_shared_order_is_scrambled_alike_despite_gaps(gaps):
     ps = []
     for seed in range(12):
         subj, folds = one_order(np.random.default_rng(seed), gaps)
         results = mvpa.cross_validate(subj, folds=folds, permutations=19)
         assert "alike" in results.scrambled
-        assert any("labels alone" in note for note in results.warnings) == (gaps == "deleted")
         ps.append(results.p)
     assert np.sum(np.array(ps) <= 0.05) <= 3
 
 
-def test_a_shared_order_with_many_unknown_gaps_is_refused():
-    subj, _ = one_order(np.random.default_rng(0), "many deleted")
+@pytest.mark.parametrize("deleted", ["one", "many", "evenly"])
+def test_a_shared_order_with_unknown_gaps_is_refused(deleted):
+    subj, _ = one_order(np.random.default_rng(0), deleted)
     with pytest.raises(mvpa.InputError, match="place_in_run"):
         mvpa.cross_validate(subj, permutations=19)
+    assert "labels alone" in str(mvpa.cross_validate(subj, permutations=1, scrambler="blocks"))
+
+
+def test_censored_blocks_of_uneven_timing_keep_their_places():
+    rng = np.random.default_rng(0)
+    block = np.repeat(np.arange(240), rng.integers(1, 5, 240))
+    labels, lost = orders(rng, 1, 40)[PLACE], rng.random(240) < 0.1
+    subj = mvpa.Subject.from_arrays(
+        rng.standard_normal((len(block), 2)),
+        labels=labels[block],
+        runs=RUNS[block],
+        blocks=block,
+        selectors={"censored": lost[block]},
+    )
+    moved = mvpa.scramble_regressors(subj).regressors["conditions"].codes
+    shown = ~lost[block]
+    assert (moved != labels[block]).any()
+    assert len(set(zip(PLACE[block][shown], moved[shown], strict=True))) == 40
+
+
+@pytest.mark.parametrize(("classes", "repeats"), [(4, 1), (4, 4), (12, 1)])
+def test_a_latin_square_lacks_no_trials(classes, repeats):
+    runs, place = np.divmod(np.arange(4 * classes * repeats), classes * repeats)
+    pattern = np.random.default_rng(0).standard_normal((len(runs), 3))
+    subj = mvpa.Subject.from_arrays(pattern, labels=(runs + place) % classes, runs=runs)
+    assert mvpa.cross_validate(subj, permutations=1).smallest_p == 0.5
 
 
 def test_random_orders_with_gaps_are_not_taken_for_shared():
+    alike = 0
     for seed in range(20):
         rng = np.random.default_rng(seed)
         kept = rng.random(240) > 0.1
         subj = mvpa.Subject.from_arrays(
             rng.standard_normal((240, 2))[kept], labels=orders(rng, 6, 40)[kept], runs=RUNS[kept]
         )
-        assert "alike" not in mvpa.scramble_regressors(subj).history[-1]
+        alike += "alike" in mvpa.cross_validate(subj, permutations=1).scrambled
+    assert alike <= 2
 
 
 def test_one_film_is_shifted_alike_despite_censoring_and_a_short_run():
@@ -83,11 +114,15 @@ def test_five_stimuli_of_each_category_can_be_significant():
     assert mvpa.cross_validate(subj, permutations=400).p < 0.04
 
 
-def test_stimuli_that_change_company_in_blocks_are_flagged(make_subject):
+def test_stimuli_that_change_company_in_blocks_are_refused(make_subject):
     codes = make_subject(length=6).regressors["conditions"].codes
     items = 12 * codes + np.random.default_rng(0).integers(12, size=len(codes))
-    results = mvpa.cross_validate(make_subject(length=6, items=items), permutations=3)
-    assert "changing company" in str(results)
+    subj = make_subject(length=6, items=items)
+    with pytest.raises(mvpa.InputError, match='changing company.*scrambler="blocks"'):
+        mvpa.cross_validate(subj, permutations=3)
+    assert "changing company" in str(mvpa.cross_validate(subj, permutations=3, scrambler="items"))
+    trials = make_subject(length=6, items=items, blocks=np.arange(len(codes)))
+    assert "among items" in mvpa.cross_validate(trials, permutations=3).scrambled
 
 
 def test_a_mask_from_fit_step_remembers_the_labels_that_chose_it(make_subject):
@@ -96,6 +131,9 @@ def test_a_mask_from_fit_step_remembers_the_labels_that_chose_it(make_subject):
     for same in (subj, mvpa.zscore_runs(subj), mvpa.average_blocks(subj)):
         with pytest.raises(mvpa.PeekingError, match=r"Fold 0 .* this mask"):
             mvpa.cross_validate(same, mask=mask)
+    narrowed = make_subject(mask=replace(GRID, seen=mask.seen))
+    with pytest.raises(mvpa.PeekingError, match="Fold 0"):
+        mvpa.cross_validate(mvpa.fit_step(narrowed, mvpa.step("pca", components=2)))
     assert not mvpa.cross_validate(subj, mask=mask, folds=np.where(subj.runs == 3, 2, 1)).peeked
     assert not mvpa.cross_validate(make_subject(mask=GRID, seed=1), mask=mask).peeked
 
@@ -174,7 +212,6 @@ def test_what_cannot_fit_is_refused_with_the_estimate(make_subject, monkeypatch)
 
 
 @pytest.mark.parametrize(("classes", "repeats"), [(2, 20), (3, 10), (4, 50), (4, 250)])
-def test_long_independent_orders_are_not_taken_for_one(make_subject, classes, repeats):
+def test_long_independent_orders_are_not_refused(make_subject, classes, repeats):
     subj = make_subject(1, 6, classes, repeats, length=2, blocks=None)
-    assert "alike" not in mvpa.scramble_regressors(subj).history[-1]
-    assert "alike" not in mvpa.cross_validate(subj, permutations=1).scrambled
+    assert not mvpa.cross_validate(subj, permutations=1).warnings

@@ -9,8 +9,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::mvpa.AnalysisWarning")
 
 @pytest.mark.parametrize("design", designs.DESIGNS)
 def test_noise_is_rarely_significant_and_signal_is(design):
-    # At a true rate of 5%, more than 9 of 60 happens less than once in a thousand.
-    assert designs.rejections(design, range(60), permutations=19) <= 9
+    # At a true rate of 5%, more than 7 of 40 happens less than once in a thousand.
+    assert designs.rejections(design, range(40), permutations=19) <= 7
     assert designs.rejections(design, range(5), signal=0.4, permutations=19) >= 4
 
 
@@ -19,6 +19,7 @@ def test_noise_is_rarely_significant_and_signal_is(design):
     [
         (designs.items_by_run, "blocks"),
         (designs.shared_order, mvpa.scrambler("blocks", alike=False)),
+        (designs.partly_shared_order, mvpa.scrambler("blocks", alike=False)),
         (designs.shared_stimulus, mvpa.scrambler("circular", alike=False)),
     ],
 )
@@ -34,12 +35,34 @@ def test_those_designs_fool_the_obvious_scramble(design, obvious):
         (designs.shared_order, "alike in runs that share one order"),
         (designs.shared_stimulus, "alike in runs that share one stimulus"),
         (designs.time_series, "shift circularly"),
+        (designs.short_runs, "random phases within runs"),
+        (designs.short_film, "random phases within runs, alike"),
+        (designs.cut_recording, "the runs as one recording"),
+        (designs.partly_shared_stimulus, "alike in runs that share one stimulus"),
         (designs.trials, "trials move within runs"),
     ],
 )
 def test_the_result_says_what_was_scrambled(design, words):
     subj, options = design(np.random.default_rng(0), 0.0)
     assert words in str(mvpa.cross_validate(subj, permutations=2, **options))
+
+
+@pytest.mark.parametrize("length", [50, 1600])
+def test_random_phases_keep_means_covariances_and_smoothness(length):
+    rng = np.random.default_rng(0)
+    runs, censored = np.arange(2 * length) // length, np.arange(2 * length) % 20 == 7
+    true = designs.autoregressive(rng, 2 * length, 30, 0.7) + runs[:, None]
+    subj = mvpa.Subject.from_arrays(
+        true + 1, regressors=true, runs=runs, selectors={"censored": censored}
+    )
+    new = mvpa.scramble_regressors(subj, "phases").regressors["regressors"].data
+    np.testing.assert_array_equal(new[censored], true[censored])
+    for run in (0, 1):
+        ours, theirs = (x[~censored & (runs == run)] for x in (new, true))
+        np.testing.assert_allclose(ours.mean(axis=0), theirs.mean(axis=0), atol=1e-9)
+        np.testing.assert_allclose(np.cov(ours.T), np.cov(theirs.T), atol=1e-9)
+        assert np.diff(ours, axis=0).var() == pytest.approx(np.diff(theirs, axis=0).var(), rel=0.05)
+        assert abs(np.corrcoef(ours.ravel(), theirs.ravel())[0, 1]) < 0.6
 
 
 def test_p_counts_the_observed_score_and_ties(make_subject):

@@ -5,7 +5,7 @@ otherwise pass for an effect of condition. ``alike=True`` or ``False`` overrules
 whether equal orders are design or coincidence.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,89 +13,109 @@ import numpy as np
 import mvpa
 from mvpa import Array
 from mvpa_plugins.scramblers.exchange import (
+    firsts,
     grouped,
     is_one_hot,
     numbered,
     permute_within,
     places_of,
+    ranks,
     row_kinds,
     smallest_p,
 )
-from mvpa_plugins.scramblers.shared_orders import Run, families
+from mvpa_plugins.scramblers.shared_orders import agreement, equal_by_design, out_of_step, sketch
 
-_GUESSED = (
-    "The runs share one order but lack different trials, and their labels alone do not say which. "
-    'Keep those trials, marked in the selector "censored", or number each trial as it was shown '
-    'in the selector "place_in_run".'
+_OUT_OF_STEP = (
+    "The runs seem to share one order but to lack different trials, and their labels alone do not "
+    'say which, so p would be too small. Keep those trials, marked in the selector "censored", or '
+    'number each trial as it was shown in the selector "place_in_run".'
 )
+
+
+def _families(
+    values: Array, kinds: Array, runs: Array, counted: Array, timed: Array, alike: bool | None
+) -> tuple[Array, Array]:
+    """Return each run's family, and each block's place: `counted` in blocks or `timed` in samples.
+
+    Runs with equal orders form a family, unless that is a coincidence. If the families still
+    agree with each other, by either kind of place, all runs form one.
+    """
+    own = grouped(runs)
+    families = np.arange(len(own))
+    if alike is False:
+        return families, counted
+    if equal_by_design([tuple(kinds[blocks].tolist()) for blocks in own]):
+        families = numbered([(counted[i].tobytes(), kinds[i].tobytes()) for i in own])
+    if not families.any():
+        return families, counted
+    showings = np.bincount(numbered(timed))
+    overlap = np.sum(showings > 1) >= max(3, 0.6 * len(showings))
+    if overlap and numbered(timed, kinds).max() < len(showings):
+        return 0 * families, timed
+    numberings = [counted] if np.array_equal(counted, timed) else [counted, timed]
+    scores = [agreement(values, runs, places, families) for places in numberings]
+    # Short runs have so few orders that it takes more evidence to give up their independence.
+    if alike or max(scores) > (2 if len(runs) >= 8 * len(own) else 3):
+        return 0 * families, numberings[int(np.argmax(scores))]
+    return families, counted
 
 
 def _plan(
     targets: Array, selectors: Mapping[str, Array], blocks: Array, alike: bool | None, what: str
 ) -> mvpa.Shuffle:
-    runs, n = selectors["runs"], len(targets)
-    # A sample outside every block is a unit and a stratum of its own, so it stays put.
-    loose = np.where(blocks < 0, np.arange(n), -1)
-    unit = numbered(zip(runs.tolist(), blocks.tolist(), loose.tolist(), strict=True))
-    by_unit = np.argsort(unit, kind="stable")
-    lengths = np.bincount(unit)
+    description, runs = f"{what} move within runs", selectors["runs"]
+    # Samples outside every block stay put. The others are sorted by block.
+    samples = np.flatnonzero(blocks >= 0)
+    if not len(samples):
+        raise mvpa.InputError('Every sample\'s "blocks" is negative, so nothing can be scrambled.')
+    block = numbered(runs[samples], blocks[samples])
+    samples, block = samples[np.argsort(block, kind="stable")], np.sort(block)
+    lengths = np.bincount(block)
     starts = np.cumsum(lengths) - lengths
-    first, position = by_unit[starts], np.empty(n, dtype=np.intp)
-    position[by_unit] = np.arange(n) - np.repeat(starts, lengths)
-    kinds = row_kinds(targets)
-    steady = np.array_equal(kinds, kinds[first][unit])
+    first, kinds = samples[starts], row_kinds(targets[samples])
+    steady = np.array_equal(kinds, kinds[starts][block])
+    contents = kinds[starts] if steady else numbered([kinds[i].tobytes() for i in grouped(block)])
+    run, cells = numbered(runs[first]), selectors.get("cells", runs)[first]
+    own = grouped(run)
     # Blocks whose targets change along them can only swap with blocks of their own length.
-    bounds = np.c_[selectors.get("tasks", runs)[first], loose[first], lengths * (not steady)]
-    cells = selectors.get("cells", runs)[first]
-    contents = kinds[first] if steady else numbered(kinds[s].tobytes() for s in grouped(unit))
-    sizes = np.rint(lengths / np.median(lengths)).clip(min=1).astype(int)
-
-    run_of, places = numbered(runs.tolist()), places_of(selectors)
-    units_of_runs, described = grouped(run_of[first]), []
-    for units, samples in zip(units_of_runs, grouped(run_of), strict=True):
-        within = numbered(map(bytes, bounds[units])).tolist()
-        order = tuple(zip(contents[units].tolist(), within, strict=True))
-        at = zip(places[samples].tolist(), units.searchsorted(unit[samples]).tolist(), strict=True)
-        described.append(Run(order, tuple(sizes[units].tolist()), dict(at)))
-    found = families(described, alike)
-    if alike is None and any(f.is_doubtful and 2 * len(f.slots) >= len(described) for f in found):
-        raise mvpa.InputError(
-            f"{_GUESSED} Without that, p would be far too small. If the orders do differ, give "
-            'scrambler=mvpa.scrambler("blocks", alike=False).'
-        )
+    bounds = numbered(run, selectors.get("tasks", runs)[first], lengths * (not steady))
+    bounds = ranks(run[firsts(bounds)])[bounds]
+    counted = selectors.get("block_in_run", runs)[first]
+    if numbered(run, counted).max() + 1 < len(run):
+        counted = ranks(run)
+    entries = sketch(targets[first]), numbered(contents, bounds), run
+    families, places = _families(*entries, counted, places_of(selectors)[first], alike)
 
     # A slot is one place in one family's order; all runs of the family move as its slots do.
-    slots: list[tuple[Hashable, Hashable]] = []
-    slot_of, base = np.empty(len(first), dtype=np.intp), np.empty(len(first), dtype=np.intp)
-    fillers: list[int] = []
-    for number, family in enumerate(found):
-        members = [(units_of_runs[run], np.array(own)) for run, own in family.slots.items()]
-        spare = np.empty(len(family.contents), dtype=np.intp)
-        for units, own in members:
-            spare[own] = units
-        for units, own in members:
-            slot_of[units], base[units] = len(slots) + own, len(fillers) - len(slots)
-            filler = spare.copy()
-            filler[own] = units
-            fillers += filler.tolist()
+    slot = numbered(families[run], places, bounds)
+    spare = firsts(slot)
+    family = families[run[spare]]
+    slots_of, column = grouped(family), ranks(family)
+    # Each run has a row of its family's slots. Where it has a gap, another run's block fills it.
+    rows = [spare[slots_of[number]] for number in families]
+    table, row = np.concatenate(rows), np.cumsum([0, *map(len, rows)])[run]
+    table[row + column[slot]] = np.arange(len(run))
+    cell = cells[spare]
+    if not np.array_equal(numbered(run, cells), numbered(run, cell[slot])):
         # Cells that cut the runs differently cannot be kept: moving alike matters more.
-        cuts = {(own.tobytes(), numbered(cells[u].tolist()).tobytes()) for u, own in members}
-        cell = cells[spare] if len(cuts) == 1 else 0 * spare
-        for (content, bound), part in zip(family.contents, cell.tolist(), strict=True):
-            slots.append(((number, bound, part), content))
-    strata, units_at = numbered(slot[0] for slot in slots), np.array(fillers)
+        cell = np.where(np.bincount(families)[family] > 1, 0, cell)
+    strata, along = numbered(family, bounds[spare], cell), ranks(block) * (not steady)
+    still = np.flatnonzero(blocks < 0)
+    back = np.argsort(np.concatenate([samples, still]))
 
     def draw(rng: np.random.Generator, count: int) -> Array:
-        donors = units_at[permute_within(strata, rng, count)[:, slot_of] + base]
-        return np.asarray(by_unit[starts[donors][:, unit] + position * (not steady)])
+        donors = starts[table][row + column[permute_within(strata, rng, count)].take(slot, axis=1)]
+        moved = samples[donors.take(block, axis=1) + along]
+        return np.asarray(np.hstack([moved, np.tile(still, (count, 1))]).take(back, axis=1))
 
-    description = f"{what} move within runs"
-    if len(found) < len(described):
+    if len(slots_of) < len(own):
         description += ", alike in runs that share one order"
-    inside = [[slots[i][1] for i in stratum] for stratum in grouped(strata)]
-    shuffle = mvpa.Shuffle(draw, description, smallest_p(inside, steady and is_one_hot(targets)))
-    caution = f"{_GUESSED} Until then, p may be too small."
-    return replace(shuffle, caution=caution) if any(f.guessed for f in found) else shuffle
+    mixed = np.bincount(slot, contents != contents[spare][slot]) > 0
+    things = np.where(mixed, -1 - np.arange(len(spare)), contents[spare])
+    renamable = steady and not mixed.any() and is_one_hot(targets)
+    least = smallest_p([things[stratum].tolist() for stratum in grouped(strata)], renamable)
+    doubtful = alike is None and out_of_step((places[i], contents[i]) for i in own)
+    return mvpa.Shuffle(draw, description, least, _OUT_OF_STEP if doubtful else None)
 
 
 def plan_blocks(

@@ -9,15 +9,30 @@ import numpy as np
 from mvpa import Array
 
 
-def numbered(keys: Iterable[Hashable]) -> Array:
-    """Number the distinct keys in order of appearance."""
+def numbered(*keys: Array | Sequence[Hashable]) -> Array:
+    """Number the distinct combinations of keys in order of appearance."""
     seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.intp)
+    lists = [key.tolist() if isinstance(key, np.ndarray) else key for key in keys]
+    joint = zip(*lists, strict=True) if len(lists) > 1 else lists[0]
+    return np.array([seen.setdefault(key, len(seen)) for key in joint], dtype=np.intp)
+
+
+def firsts(numbers: Array) -> Array:
+    """Return where each of the numbers 0, 1, 2 ... first appears."""
+    return np.asarray(np.unique(numbers, return_index=True)[1])
+
+
+def ranks(numbers: Array) -> Array:
+    """Count how often each number has appeared before."""
+    counts, before = np.bincount(numbers), np.empty(len(numbers), dtype=np.intp)
+    starts = np.repeat(np.cumsum(counts) - counts, counts)
+    before[np.argsort(numbers, kind="stable")] = np.arange(len(numbers)) - starts
+    return before
 
 
 def row_kinds(targets: Array) -> Array:
     """Number the distinct rows of the targets."""
-    return numbered(row.tobytes() for row in targets + 0.0)
+    return numbered([row.tobytes() for row in targets + 0.0])
 
 
 def grouped(numbers: Array) -> list[Array]:
@@ -31,10 +46,7 @@ def places_of(selectors: Mapping[str, Array]) -> Array:
     """Return each sample's place in its run, counting the samples that take no part."""
     if "place_in_run" in selectors:
         return selectors["place_in_run"]
-    places = np.empty(len(selectors["runs"]), dtype=np.intp)
-    for samples in grouped(numbered(selectors["runs"].tolist())):
-        places[samples] = np.arange(len(samples))
-    return places
+    return ranks(numbered(selectors["runs"]))
 
 
 def log_arrangements(kinds: Iterable[Hashable]) -> float:
@@ -51,8 +63,11 @@ def smallest_p(strata: Sequence[Sequence[Hashable]], categorical: bool) -> float
     log_chance = -sum(map(log_arrangements, strata))
     if categorical:
         counts = [Counter(stratum) for stratum in strata]
-        kinds = set().union(*counts)
-        alike = Counter(tuple(count[kind] for count in counts) for kind in kinds)
+        spread: dict[Hashable, list[tuple[int, int]]] = {}
+        for number, count in enumerate(counts):
+            for kind, size in count.items():
+                spread.setdefault(kind, []).append((number, size))
+        alike = Counter(map(tuple, spread.values()))
         log_chance += sum(math.lgamma(size + 1) for size in alike.values())
     return min(1.0, round(math.exp(log_chance), 12))
 
@@ -67,5 +82,11 @@ def permute_within(strata: Array, rng: np.random.Generator, n: int) -> Array:
     """Return n × units: for each unit, the unit of its own stratum whose targets it takes."""
     home = np.argsort(strata, kind="stable")
     donors = np.empty((n, len(strata)), dtype=np.intp)
-    donors[:, home] = np.argsort(strata + rng.random((n, len(strata))) / 2, axis=1)
-    return donors
+    if len(strata) < 200 * (strata.max() + 1):
+        # One sort shuffles many small strata sooner than a loop does.
+        donors[:] = np.argsort(strata + rng.random((n, len(strata))) / 2, axis=1)
+    else:
+        donors[:] = home
+        for part in np.split(donors, np.cumsum(np.bincount(strata))[:-1], axis=1):
+            rng.permuted(part, axis=1, out=part)
+    return donors.take(np.argsort(home), axis=1)

@@ -5,15 +5,13 @@ Items of one condition that always appear in the same blocks move as one.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 import mvpa
 from mvpa import Array
 from mvpa_plugins.scramblers.exchange import (
+    firsts,
     grouped,
     is_one_hot,
     numbered,
@@ -22,30 +20,39 @@ from mvpa_plugins.scramblers.exchange import (
     smallest_p,
 )
 
+_IN_BLOCKS = (
+    "Each block holds several stimuli, in changing company, so no scramble keeps both blocks and "
+    "stimuli whole. Moving labels among stimuli ignores the noise that a block shares, so p would "
+    'be too small. scrambler="blocks" is valid, but tests only whether these very stimuli differ. '
+    "If the samples are independent trials, say so with blocks=np.arange(n_samples)."
+)
+
 
 def plan(targets: Array, selectors: Mapping[str, Array]) -> mvpa.Shuffle:
     """Give every sample of an item the targets of another item."""
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
     if "items" not in selectors:
         raise mvpa.InputError("The items scrambler needs to know each sample's stimulus: items=.")
     shown = np.flatnonzero(selectors["items"] >= 0)
-    item, kinds = numbered(selectors["items"][shown].tolist()), row_kinds(targets[shown])
+    item, kinds = numbered(selectors["items"][shown]), row_kinds(targets[shown])
     runs, blocks = selectors["runs"][shown], selectors["blocks"][shown]
     samples = grouped(item)
-    if any((kinds[s] != kinds[s[0]]).any() for s in samples):
+    if (kinds != kinds[firsts(item)][item]).any():
         raise mvpa.InputError(
             "Some item has different regressors on different showings, so they cannot be moved "
             "among items. Choose another scrambler."
         )
-    keys = (
-        (kinds[s[0]], frozenset(blocks[s].tolist()), blocks[s].min() < 0 and s[0]) for s in samples
-    )
-    unit = numbered(keys)[item]
-    first = np.unique(unit, return_index=True)[1]
+    # A sample outside every block is a block of its own.
+    company = np.where(blocks < 0, -1 - shown, blocks)
+    unit = numbered([(kinds[s[0]], frozenset(company[s].tolist())) for s in samples])[item]
+    first = firsts(unit)
     cells = selectors.get("cells", selectors["runs"])[shown]
-    place = numbered(zip(runs.tolist(), cells.tolist(), strict=True))
+    place = numbered(runs, cells)
     size = len(first) + place.max() + 1
     links = sparse.coo_array((np.ones(len(unit)), (unit, len(first) + place)), shape=(size, size))
-    strata = numbered(csgraph.connected_components(links, directed=False)[1][: len(first)].tolist())
+    strata = numbered(csgraph.connected_components(links, directed=False)[1][: len(first)])
 
     def draw(rng: np.random.Generator, count: int) -> Array:
         orders = np.tile(np.arange(len(targets)), (count, 1))
@@ -57,16 +64,18 @@ def plan(targets: Array, selectors: Mapping[str, Array]) -> mvpa.Shuffle:
     if len(first) < len(samples):
         description += ", and together for items that share their blocks"
     inside = [kinds[first[stratum]].tolist() for stratum in grouped(strata)]
-    shuffle = mvpa.Shuffle(draw, description, smallest_p(inside, categorical))
-    in_blocks = {(b, u) for b, u in zip(blocks.tolist(), unit.tolist(), strict=True) if b >= 0}
-    if not categorical or len(in_blocks) <= 2.5 * len(np.unique(blocks[blocks >= 0])):
-        return shuffle
-    caution = (
-        "Each block holds several stimuli, in changing company, so no scramble keeps both blocks "
-        "and stimuli whole. Moving labels among stimuli ignores autocorrelation within blocks, "
-        "and p may be too small."
-    )
-    return replace(shuffle, caution=caution)
+    caution = _IN_BLOCKS if _blocked(unit, kinds, runs, blocks) else None
+    return mvpa.Shuffle(draw, description, smallest_p(inside, categorical), caution)
+
+
+def _blocked(unit: Array, kinds: Array, runs: Array, blocks: Array) -> bool:
+    """Whether blocks hold several units, so that targets repeat more than chance makes them."""
+    turns = (unit[1:] != unit[:-1]) & (runs[1:] == runs[:-1])
+    repeats = turns & (kinds[1:] == kinds[:-1])
+    inside = np.sum(repeats & (blocks[1:] == blocks[:-1]) & (blocks[1:] >= 0))
+    chance = np.sum((np.bincount(kinds) / len(kinds)) ** 2)
+    expected = chance * turns.sum()
+    return bool(inside > expected + 3 * np.sqrt(expected * (1 - chance)))
 
 
 @mvpa.hookimpl

@@ -1,164 +1,81 @@
-"""Find the runs that share one order of blocks, even if some were cut short or lack trials."""
+"""Tell whether runs share an order or a stimulus, in whole or in part.
+
+Whatever depends on the position in the run then passes for an effect of the regressors, unless
+those runs are scrambled alike. To scramble independent runs alike is no error; it only leaves
+fewer distinct scrambles.
+"""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from difflib import SequenceMatcher
-from itertools import islice, pairwise
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 
+from mvpa import Array
 from mvpa_plugins.scramblers.exchange import log_arrangements
 
-Order = tuple[tuple[int, int], ...]
-#: A block's entry in its run's order, and its size.
-Block = tuple[tuple[int, int], int]
-
+#: Wider targets are compared by this many random mixtures of their columns.
+_MOST_COLUMNS = 16
+#: The search for deleted trials reads the first so many runs and blocks.
+_MOST_RUNS, _MOST_BLOCKS = 12, 300
 #: Runs that share an order are at least this far from chance on the way to being equal.
-_LEAST_LIKENESS = 0.2
+_LEAST_LIKENESS = 0.25
 
 
-@dataclass(frozen=True)
-class Run:
-    """A run's blocks.
+def sketch(targets: Array) -> Array:
+    """Return a few standardised columns that are alike wherever the targets are."""
+    flat = targets.reshape(len(targets), -1)
+    flat = flat - flat.mean(axis=0)
+    flat /= np.where((spread := flat.std(axis=0)) > 0, spread, 1)
+    if flat.shape[1] <= _MOST_COLUMNS:
+        return np.asarray(flat)
+    mixtures = np.random.default_rng(0).standard_normal((flat.shape[1], _MOST_COLUMNS))
+    return np.asarray(flat @ mixtures.astype(flat.dtype))
 
-    Attributes
+
+def agreement(values: Array, runs: Array, places: Array, families: Array) -> float:
+    """Return how much runs of different families agree at equal places, as a z-score.
+
+    The yardstick is their agreement at every other lag, so autocorrelation does not inflate it.
+
+    Parameters
     ----------
-    order : tuple
-        Of each block, a number for its targets and one for the blocks that it may swap with.
-    sizes : tuple of int
-        How many usual blocks long each is.
-    block_at : dict
-        The block at each place in the run.
+    values : array, entries × columns
+    runs, places : int array
+        Of each entry; runs are numbered from 0.
+    families : int array
+        Of each run, numbered from 0.
     """
-
-    order: Order
-    sizes: tuple[int, ...]
-    block_at: dict[int, int]
-
-
-@dataclass(eq=False)
-class Family:
-    """An order of slots, and the slot that each block of its runs fills.
-
-    Attributes
-    ----------
-    contents : list
-        Of each slot.
-    slots : dict
-        For each run's number, the slots of its blocks.
-    guessed : bool
-        Whether some run was matched by its sequence alone, without knowing where its gaps are.
-    """
-
-    leader: Run
-    contents: list[tuple[int, int]] = field(default_factory=list)
-    slots: dict[int, list[int]] = field(default_factory=dict)
-    slot_at: dict[int, int] = field(default_factory=dict)
-    sequence: list[int] = field(default_factory=list)
-    guessed: bool = False
-
-    @property
-    def is_doubtful(self) -> bool:
-        """Whether the runs have too many gaps for a match by sequence to be trusted."""
-        filled = np.mean([len(own) for own in self.slots.values()]) / len(self.contents)
-        return self.guessed and bool(filled < 0.9)
-
-    def add(self, number: int, run: Run, matched: dict[int, int]) -> None:
-        """Add a run; those of its blocks that have no slot yet get new ones."""
-        slots: list[int] = []
-        for block, content in enumerate(run.order):
-            if block not in matched:
-                after = self.sequence.index(slots[-1]) + 1 if slots else 0
-                self.sequence.insert(after, len(self.contents))
-                self.contents.append(content)
-            slots.append(matched.get(block, len(self.contents) - 1))
-        self.slots[number] = slots
-        self.slot_at = {at: slots[block] for at, block in run.block_at.items()} | self.slot_at
-
-    def by_place(self, run: Run) -> dict[int, int]:
-        """Match a run's blocks to the slots at the same places, if all of those agree."""
-        matched: dict[int, int] = {}
-        for place, block in run.block_at.items():
-            if (slot := self.slot_at.get(place)) is not None:
-                if self.contents[slot] != run.order[block]:
-                    return {}
-                matched.setdefault(block, slot)
-        return matched if len(set(matched.values())) >= max(3, 0.6 * len(run.order)) else {}
-
-    def by_sequence(self, run: Run) -> dict[int, int]:
-        """Match a run's blocks to slots in sequence, if it is too like the leader for chance."""
-        return self.aligned(run) if _similar(self.leader, [run]) else {}
-
-    def aligned(self, run: Run) -> dict[int, int]:
-        """Match as many of a run's blocks as can be to slots in sequence."""
-        ours = [self.contents[slot] for slot in self.sequence]
-        stretches = SequenceMatcher(None, run.order, ours, autojunk=False).get_matching_blocks()
-        self.guessed = True
-        return {a + i: self.sequence[b + i] for a, b, size in stretches for i in range(size)}
+    means = np.array([np.bincount(runs, column) for column in values.T]) / np.bincount(runs)
+    places = np.unique(places, return_inverse=True)[1]
+    shape = families.max() + 1, places.max() + 1
+    # Runs that have hardly a place in common would only fill memory with zeros.
+    if shape[0] < 2 or shape[0] * shape[1] > 20 * len(values):
+        return 0.0
+    cells, centred = families[runs] * shape[1] + places, values.T - means[:, runs]
+    table = np.array([np.bincount(cells, c, np.prod(shape)).reshape(shape) for c in centred])
+    across = np.sum(table.sum(axis=1) ** 2) - np.sum(table**2)
+    # By Parseval's theorem, this sums the squared products of all pairs over all lags.
+    spectra = np.fft.fft(table).transpose(2, 0, 1)
+    every_pair = np.sum(np.abs(spectra @ spectra.conj().transpose(0, 2, 1)) ** 2)
+    squares = every_pair - np.sum(np.sum(np.abs(spectra) ** 2, axis=1) ** 2)
+    return float(across * shape[1] / np.sqrt(2 * squares)) if squares > 1e-9 * every_pair else 0.0
 
 
-def _similar(first: Run, others: Sequence[Run]) -> bool:
-    """Whether runs have longer subsequences in common with the first than 1,000 shuffles do."""
-    bits: Counter[Hashable] = Counter()
-    for i, key in enumerate(zip(first.order, first.sizes, strict=True)):
-        bits[key] |= 1 << i
-    whole = (1 << len(first.order)) - 1
-
-    def common(marks: Sequence[int]) -> int:
-        # The bit-parallel recurrence of Crochemore et al. (2001).
-        row = whole
-        for mark in marks:
-            row = ((row + (row & mark)) | (row & ~mark)) & whole
-        return len(first.order) - row.bit_count()
-
-    def likeness(orders: Sequence[list[Block]]) -> int:
-        return sum(common([bits[block] for block in order]) for order in orders)
-
-    orders = [list(zip(run.order, run.sizes, strict=True)) for run in others]
-    if (observed := likeness(orders)) < max(4, 0.5 * sum(map(len, orders))):
-        return False
-    rng = np.random.default_rng(0)
-    by_chance = (likeness([_shuffled(order, rng) for order in orders]) for _ in range(1000))
-    # In long runs a slight likeness is significant, and says only that the shuffles are imperfect.
-    usual = np.mean(list(islice(by_chance, 5)))
-    marked = observed - usual >= _LEAST_LIKENESS * (sum(map(len, orders)) - usual)
-    return bool(marked) and all(value < observed for value in by_chance)
+def _repeat(orders: Sequence[Sequence[Hashable]]) -> bool:
+    return any(a == b for order in orders for a, b in pairwise(order))
 
 
-def _repeats(order: Sequence[Hashable]) -> bool:
-    return any(a == b for a, b in pairwise(order))
-
-
-def _shuffled(order: list[Block], rng: np.random.Generator) -> list[Block]:
-    """Shuffle blocks. Stretches never repeat a label, which makes any two runs of them alike."""
-    blocks = [order[i] for i in rng.permutation(len(order)).tolist()]
-    if _repeats([content for content, _ in order]):
-        return blocks
-    placed: list[Block] = []
-    waiting: list[Block] = []
-    for block in blocks:
-        waiting.append(block)
-        while waiting and not (placed and placed[-1][0] == waiting[-1][0]):
-            placed.append(waiting.pop())
-    # What still waits has one label, and goes wherever neither neighbour has it.
-    label = waiting[0][0] if waiting else None
-    gaps = [i for i in range(len(placed)) if label not in (placed[i][0], i and placed[i - 1][0])]
-    for gap in sorted(rng.permutation(gaps)[: len(waiting)].tolist(), reverse=True):
-        placed.insert(gap, waiting.pop())
-    return placed + waiting
-
-
-def _by_design(orders: Sequence[Order], merged: bool) -> bool:
-    """Whether more runs share an order than random ordering would give 19 times in 20.
-
-    Where equal neighbours have `merged` into one block, only orders without repeats can occur.
-    """
+def equal_by_design(orders: Sequence[tuple[Hashable, ...]]) -> bool:
+    """Whether more runs have equal orders than random ordering would give 19 times in 20."""
     shared = sum(n * (n - 1) // 2 for n in Counter(orders).values())
     if shared in (0, len(orders) * (len(orders) - 1) // 2):
         return shared > 0
+    groups = Counter(frozenset(Counter(order).items()) for order in orders)
+    # Where equal neighbours have merged into one block, only orders without repeats can occur.
+    merged = len(groups) > 1 and not _repeat(orders)
     rng, by_chance = np.random.default_rng(0), np.zeros(1000)
-    for contents, n_runs in Counter(frozenset(Counter(o).items()) for o in orders).items():
+    for contents, n_runs in groups.items():
         blocks = list(Counter(dict(contents)).elements())
         log_choices, n = log_arrangements(blocks), len(blocks)
         if merged and len(contents) > 1:
@@ -171,38 +88,54 @@ def _by_design(orders: Sequence[Order], merged: bool) -> bool:
     return bool(np.mean(by_chance >= shared) < 0.05)
 
 
-def _alone(number: int, run: Run) -> Family:
-    slots = list(range(len(run.order)))
-    return Family(run, list(run.order), {number: slots}, dict(run.block_at), slots.copy())
+def _in_common(first: Sequence[int], second: Sequence[int]) -> int:
+    """Return the length of the longest common subsequence (Crochemore et al., 2001)."""
+    bits: dict[int, int] = {}
+    for i, kind in enumerate(first):
+        bits[kind] = bits.get(kind, 0) | 1 << i
+    row = whole = (1 << len(first)) - 1
+    for kind in second:
+        marked = row & bits.get(kind, 0)
+        row = ((row + marked) | (row - marked)) & whole
+    return len(first) - row.bit_count()
 
 
-def families(runs: Sequence[Run], alike: bool | None) -> list[Family]:
-    """Gather the runs that share an order: by design, or if `alike` says so."""
-    if alike is False:
-        return [_alone(*each) for each in enumerate(runs)]
-    found: list[Family] = []
-    first_with: dict[Order, tuple[Family, int]] = {}
-    has_gaps = len({frozenset(Counter(run.order).items()) for run in runs}) > 1
-    for number, run in sorted(enumerate(runs), key=lambda each: -len(each[1].order)):
-        if run.order in first_with:
-            family, twin = first_with[run.order]
-            family.slots[number] = family.slots[twin]
-            continue
-        ways = [Family.by_place, Family.by_sequence][: (len(run.order) > 2) * (1 + has_gaps)]
-        matches = ((family, way(family, run)) for way in ways for family in found)
-        if match := next((match for match in matches if match[1]), None):
-            match[0].add(number, run, match[1])
-        else:
-            found.append(_alone(number, run))
-        first_with[run.order] = match[0] if match else found[-1], number
-    # Runs that lack many trials may show their likeness only together.
-    largest = max(found, key=lambda family: len(family.slots))
-    lone = [family for family in found if len(family.slots) == 1 and family is not largest]
-    if has_gaps and len(lone) > 1 and _similar(largest.leader, [f.leader for f in lone]):
-        for family in lone:
-            largest.add(next(iter(family.slots)), family.leader, largest.aligned(family.leader))
-            found.remove(family)
-    merged = has_gaps and not any(_repeats(run.order) for run in runs)
-    if alike or _by_design([f.leader.order for f in found for _ in f.slots], merged):
-        return found
-    return families(runs, alike=False)
+def out_of_step(runs: Iterable[tuple[Array, Array]]) -> bool:
+    """Whether runs follow one order but at different places, as if trials had been deleted.
+
+    Each run gives the places of its blocks, and their kinds.
+    """
+    cut = ([part[:_MOST_BLOCKS].tolist() for part in run] for run in runs if len(run[0]) > 4)
+    distinct = {tuple(kinds): dict(zip(places, kinds, strict=True)) for places, kinds in cut}
+    orders, placed = list(distinct)[:_MOST_RUNS], list(distinct.values())
+    pairs = [(i, j) for j in range(len(orders)) for i in range(max(0, j - 2), j)]
+    # Runs that each show the same things once lack nothing, even if they form a Latin square.
+    if not pairs or all(sorted(order) == sorted(set(orders[0])) for order in orders):
+        return False
+
+    def likeness(some: Sequence[Sequence[int]], others: Sequence[Sequence[int]]) -> int:
+        return sum(_in_common(some[i], others[j]) for i, j in pairs)
+
+    # A rotated run keeps its rules, such as that no label comes twice running, but not its order.
+    turned = [[o[len(o) * k // 6 :] + o[: len(o) * k // 6] for o in orders] for k in (2, 3, 4)]
+    observed, usual = likeness(orders, orders), sum(likeness(orders, t) for t in turned) / 3
+    most = sum(min(len(orders[i]), len(orders[j])) for i, j in pairs)
+    if observed - usual < max(1, _LEAST_LIKENESS * (most - usual)):
+        return False
+    # Whatever agrees in place is kept by scrambling alike; both are shares of the way to equality.
+    same = [placed[j][at] == placed[i][at] for i, j in pairs for at in placed[i].keys() & placed[j]]
+    counts = np.array(list(Counter(chain(*orders)).values()))
+    lucky = np.sum((counts / counts.sum()) ** 2)
+    in_place = (np.mean(same) - lucky) / (1 - lucky) if same else 0
+    if (observed - usual) / (most - usual) < in_place + 0.1:
+        return False
+    rng, ruled = np.random.default_rng(0), len(counts) < 5 and not _repeat(orders)
+
+    def shuffled(order: tuple[int, ...]) -> list[int]:
+        # Short stretches move whole, which keeps most of those rules.
+        size = 4 if ruled or len(order) >= 24 else 2
+        starts = size * rng.permutation(-(-len(order) // size))
+        return [kind for start in starts.tolist() for kind in order[start : start + size]]
+
+    by_chance = ([shuffled(order) for order in orders] for _ in range(500))
+    return all(likeness(some, some) < observed for some in by_chance)
