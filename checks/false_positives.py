@@ -144,7 +144,7 @@ def partly_shared_order(rng, signal):
         some = rng.permutation(30)[:10]
         run[some] = rng.permutation(run[some])
     labels, (runs, place) = labels.ravel(), np.divmod(np.arange(150), 30)
-    pattern = rng.standard_normal((150, VOXELS)) + 0.5 * effects(rng, place)
+    pattern = rng.standard_normal((150, VOXELS)) + 0.8 * effects(rng, place)
     pattern += 2 * signal * effects(rng, labels)
     return mvpa.Subject.from_arrays(pattern, labels=labels, runs=runs, blocks=np.arange(150)), {}
 

@@ -118,7 +118,7 @@ def test_stimuli_that_change_company_in_blocks_are_refused(make_subject):
     codes = make_subject(length=6).regressors["conditions"].codes
     items = 12 * codes + np.random.default_rng(0).integers(12, size=len(codes))
     subj = make_subject(length=6, items=items)
-    with pytest.raises(mvpa.InputError, match='changing company.*scrambler="blocks"'):
+    with pytest.raises(mvpa.InputError, match=r'changing company.*scrambler="blocks"'):
         mvpa.cross_validate(subj, permutations=3)
     assert "changing company" in str(mvpa.cross_validate(subj, permutations=3, scrambler="items"))
     trials = make_subject(length=6, items=items, blocks=np.arange(len(codes)))

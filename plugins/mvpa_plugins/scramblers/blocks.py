@@ -33,7 +33,13 @@ _OUT_OF_STEP = (
 
 
 def _families(
-    values: Array, kinds: Array, runs: Array, counted: Array, timed: Array, alike: bool | None
+    values: Array,
+    kinds: Array,
+    runs: Array,
+    lengths: Array,
+    counted: Array,
+    timed: Array,
+    alike: bool | None,
 ) -> tuple[Array, Array]:
     """Return each run's family, and each block's place: `counted` in blocks or `timed` in samples.
 
@@ -52,7 +58,10 @@ def _families(
     overlap = np.sum(showings > 1) >= max(3, 0.6 * len(showings))
     if overlap and numbered(timed, kinds).max() < len(showings):
         return 0 * families, timed
-    numberings = [counted] if np.array_equal(counted, timed) else [counted, timed]
+    # Two labels whose equal neighbours have merged into longer blocks alternate in any order.
+    alternate = kinds.max() == 1 and not (np.diff(kinds) == 0)[np.diff(runs) == 0].any()
+    merged = alternate and np.mean(lengths >= 2 * lengths.min()) > 0.2
+    numberings = [timed] if merged or np.array_equal(counted, timed) else [counted, timed]
     scores = [agreement(values, runs, places, families) for places in numberings]
     # Short runs have so few orders that it takes more evidence to give up their independence.
     if alike or max(scores) > (2 if len(runs) >= 8 * len(own) else 3):
@@ -83,7 +92,7 @@ def _plan(
     counted = selectors.get("block_in_run", runs)[first]
     if numbered(run, counted).max() + 1 < len(run):
         counted = ranks(run)
-    entries = sketch(targets[first]), numbered(contents, bounds), run
+    entries = sketch(targets[first]), numbered(contents, bounds), run, lengths
     families, places = _families(*entries, counted, places_of(selectors)[first], alike)
 
     # A slot is one place in one family's order; all runs of the family move as its slots do.

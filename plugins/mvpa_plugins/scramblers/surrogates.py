@@ -159,7 +159,7 @@ def plan_wavelet(
             new = pywt.waverec([rng.permutation(b) for b in bands], wavelet, "periodization", 0)
             return np.roll(new[:n], rng.integers(n), axis=0)
 
-        return lambda rng, count: flipped(rng, count) + [fast(rng) for _ in range(count)]
+        return lambda rng, count: np.array([slower + fast(rng) for slower in flipped(rng, count)])
 
     what = "the regressors' wavelet coefficients move"
     return _plan(targets, selectors, what, maker, alike, joined)
