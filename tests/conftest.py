@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 import mvpa
+from mvpa_plugins.models import first_use
+
+# What a test exercises must not depend on whether another has compiled the kernels.
+first_use._SPARE_SECONDS = 0
 
 
 @pytest.fixture(scope="session")

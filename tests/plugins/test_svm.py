@@ -46,6 +46,15 @@ def test_the_guesses_are_scikit_learns(shape, settings):
         np.testing.assert_allclose(acts[:, 1], peer.decision_function(tested), atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [(150, 5, 4), (80, 120, 3), (60, 4, 2), (60, 40, 2)])
+@pytest.mark.parametrize("settings", [{}, {"C": 1e-4}, {"class_weight": "balanced", "C": 0.05}])
+def test_the_solver_of_a_first_call_gives_the_compiled_ones_acts(monkeypatch, shape, settings):
+    compiled, _ = fit(*draw(*shape), **settings)
+    monkeypatch.setattr("mvpa_plugins.models.svm.spares_compiling", lambda *_: True)
+    monkeypatch.setattr("mvpa_plugins.models._svm_pairs.fit_pair", None)
+    np.testing.assert_allclose(fit(*draw(*shape), **settings)[0], compiled, atol=1e-5)
+
+
 def test_a_classs_weights_are_the_mean_of_its_machines():
     inputs, labels, tested = draw(60, 80, 3)
     pairs = SVC(kernel="linear", tol=1e-8).fit(inputs, labels).coef_

@@ -1,4 +1,4 @@
-"""Whether a small searchlight should wait for its kernels to be compiled."""
+"""Whether a small job should wait for its kernels to be compiled."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,10 @@ import mvpa
 #: The plain loop fits about this many folds in half the time that compiling takes.
 _FEW_FITS = 6000
 
-_spared = 0
+#: A slower way may take this long in all, which is half of what compiling takes.
+_SPARE_SECONDS = 2.5
+
+_spared, _seconds = 0, 0.0
 
 
 def _is_compiled(kernel: Any) -> bool:
@@ -31,3 +34,10 @@ def worth_compiling(batch: mvpa.Batch, kernel: Any) -> bool:
         return True
     _spared += (len(batch.starts) - 1) * len(batch.splits)
     return False
+
+
+def spares_compiling(kernel: Any, seconds: float) -> bool:
+    """Whether a fit should take a slower way, of about `seconds`, that needs no kernel."""
+    global _seconds
+    _seconds += seconds
+    return max(_seconds, 10 * seconds) <= _SPARE_SECONDS and not _is_compiled(kernel)

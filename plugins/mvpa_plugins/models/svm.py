@@ -22,6 +22,7 @@ from mvpa_plugins.models.classifier import (
     convergence,
     inverse_penalties,
 )
+from mvpa_plugins.models.first_use import spares_compiling
 
 #: A kernel matrix of this many samples is small, however few the features.
 _FEW = 1500
@@ -45,6 +46,7 @@ def _costs(counts: Array, C: float, class_weight: str | None) -> Array:
 def _train_linear(
     inputs: Samples, labels: Array, costs: Array, precise: bool = False
 ) -> dict[str, Any]:
+    from mvpa_plugins.models import _svm_interior
     from mvpa_plugins.models._svm_dual import BETA, machine
     from mvpa_plugins.models._svm_pairs import fit_pair
     from mvpa_plugins.models._svm_tall import fit_tall_pair
@@ -58,11 +60,17 @@ def _train_linear(
         data = np.subtract(np.asarray(inputs).reshape(n, p).T, inputs.mean()[:, None], order="C")
     room, local = machine(most, p), np.empty((most if is_kernel else p, most))
     coefficients, offsets, converged = np.zeros((n, len(sides))), np.zeros(len(sides)), True
+    spares = spares_compiling(fit_pair, len(sides) * _svm_interior.seconds(most))
     for pair, limits in enumerate(sides * costs):
         members = np.flatnonzero(limits[labels])
         own = limits[labels[members]]
         if not len(members):
             continue
+        if spares:
+            part = data[np.ix_(members, members)] if is_kernel else data[:, members]
+            if found := _svm_interior.fit_pair(part if is_kernel else part.T @ part, own):
+                coefficients[members, pair], offsets[pair] = found
+                continue
         if len(members) > max(4 * p, 300):
             values = data if len(members) == n else data.take(members, axis=1)
             offsets[pair], done = fit_tall_pair(values, own, room)
