@@ -55,8 +55,9 @@ def weigh(values: Array, weights: Array, index: Array, *, squared: bool, precise
         weights = spread(weights.T, index - first, last - first).T
         return np.asarray(weights @ values[first:last], dtype=np.float64)
     sums, height = np.zeros((len(weights), values.shape[1])), min(len(index), _TILE_ROWS)
+    gapless = isinstance(compact(index), slice)
     for down in slices(len(index), height):
-        at = compact(index[down])
+        at = slice(first + down.start, first + down.stop) if gapless else index[down]
         for across in slices(values.shape[1], max(TILE // height, len(weights))):
             block = values[at, across].astype(weights.dtype, copy=False)
             sums[:, across] += weights[:, down] @ (block * block if squared else block)

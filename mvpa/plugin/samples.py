@@ -60,9 +60,14 @@ class Samples:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.source.data[self.source.rows[self.index]], dtype=dtype)
 
-    def shifted(self) -> Array:
-        """Return a copy of the values less `origin`, in `dtype`."""
-        return self.source.values[self.index]
+    def shifted(self, copy: bool = True) -> Array:
+        """Return the values less `origin`, in `dtype`; without `copy` they must not be changed."""
+        return self.source.values[self.index if copy else compact(self.index)]
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether other folds share the work of `gram` and `scatter`."""
+        return self.source.shared
 
     def columns(self, keep: Array) -> Array:
         """Return some features of these samples as an array, in `dtype`."""
@@ -170,7 +175,7 @@ class Samples:
                 means = self._along_mean(precise)
             else:
                 precise = precise or source.is_precise(wide=True)
-                whole = source.outer(source.values[compact(index)], precise)
+                whole = source.outer(self.shifted(copy=False), precise)
                 at = columns = np.arange(len(index))
                 means = whole.mean(axis=0)
             if centre:

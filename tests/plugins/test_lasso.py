@@ -3,8 +3,15 @@ import pytest
 from sklearn.linear_model import Lasso
 
 import mvpa
+from mvpa_plugins.models import lasso as lasso_module
+from mvpa_plugins.models import lasso_leap
 
 pytestmark = pytest.mark.filterwarnings("ignore::mvpa.AnalysisWarning")
+
+
+@pytest.fixture(autouse=True, params=["kernel", "leap"])
+def solver(request, monkeypatch):
+    monkeypatch.setattr(lasso_module, "_worth_leaping", lambda *_: request.param == "leap")
 
 
 def sparse_problem(n, p, outputs=3, seed=0):
@@ -113,6 +120,7 @@ def test_categories_need_no_alpha_whatever_the_scale(make_subject):
 
 
 def test_failure_to_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(lasso_leap, "_MOST_ROUNDS", 0)
     monkeypatch.setattr("mvpa_plugins.models._lasso_solver._MOST_SCREENS", 1)
     with pytest.raises(mvpa.InputError, match="did not converge"):
         fit(*sparse_problem(30, 200), alpha=0.01)
@@ -139,3 +147,22 @@ def test_tall_folds_are_optimal_however_alike_the_features(likeness, intercept):
         slopes, used = rows.T @ residuals / len(rows), learnt["weights"] != 0
         assert np.abs(slopes).max() <= 0.2 + 1e-6
         np.testing.assert_allclose(slopes[used], 0.2 * np.sign(learnt["weights"][used]), atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("n", "p", "used", "likeness"), [(3000, 150, 150, 0), (3000, 150, 150, 2), (600, 400, 10, 0.5)]
+)
+def test_large_fits_agree_with_scikit_learn(monkeypatch, n, p, used, likeness, dtype, intercept):
+    """Small data are made to take the paths of large ones."""
+    monkeypatch.setattr("mvpa.plugin.source._CHEAP", 0)
+    monkeypatch.setattr(lasso_leap, "_MANY", 0)
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(n, p)) + likeness * rng.normal(size=(n, 1))
+    inputs = (inputs * rng.uniform(0.5, 2, p) + 500 * intercept).astype(dtype)
+    targets = inputs[:, :used] @ rng.normal(size=(used, 1)) + rng.normal(size=(n, 1))
+    ours = fit(inputs, targets, alpha=0.05, intercept=intercept).predict(inputs)[:, 0]
+    theirs = peer(inputs.astype(float), targets, 0.05, fit_intercept=intercept, precompute=True)
+    error = np.abs(ours - theirs.predict(inputs.astype(float))).max()
+    assert error <= (1e-4 if dtype == "f4" else 1e-8) * targets.std()

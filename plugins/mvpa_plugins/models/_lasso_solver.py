@@ -11,7 +11,6 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models import cholesky
 
 Result = TypeVar("Result")
 
@@ -23,8 +22,6 @@ _MOST_GRAM_FEATURES = 1024
 #: A penalty is approached in steps of this factor, which keeps the searches short.
 _STRIDE = 0.75
 _MOST_SCREENS = 1000
-#: Signs are guessed this often at most, and only if the targets are this few.
-_MOST_GUESSES, _MOST_LEAPING = 8, 16
 
 
 class Design:
@@ -73,27 +70,6 @@ class Design:
         return mvpa.side_by_side(lambda part: task(Group(self, part)), parts)
 
 
-def _leap(design: Design, products: Array, penalty: float) -> Array | None:
-    """Solve for the signs that the last weights suggest. If they repeat, that is the minimum."""
-    gram, squares = design.rows, design.norms**2
-    weights, signs = np.zeros(len(gram)), np.zeros(len(gram))
-    for _ in range(_MOST_GUESSES):
-        pulls = squares * weights + products - gram @ weights
-        before, signs = signs, np.sign(pulls) * ((np.abs(pulls) > penalty) & (squares > 0))
-        if np.array_equal(before, signs):
-            return weights
-        weights, active = np.zeros(len(gram)), np.flatnonzero(signs)
-        factor = cholesky.factorise(gram.take(active, axis=0).take(active, axis=1))
-        if (
-            factor is None
-            or not len(active)
-            or (factor.diagonal() ** 2 < 1e-4 * squares[active]).any()
-        ):
-            return None
-        weights[active] = cholesky.solve(factor, (products - penalty * signs)[active])
-    return None
-
-
 class Group:
     """Some targets, with their solutions so far.
 
@@ -119,23 +95,6 @@ class Group:
         self.actives = np.zeros((count, room), np.int64)
         self.states = np.zeros((count, 4, room))
         self.sizes = np.zeros(count, np.int64)
-
-    def leap(self, alphas: Array) -> Array | None:
-        """Return features × targets by guessing all the signs at once, or None if that fails.
-
-        Where features are few and much unlike, that beats adding them one at a time.
-        """
-        design = self.design
-        if design.n_samples < 2 * len(design.rows) or design.targets.shape[1] > _MOST_LEAPING:
-            return None
-        found = []
-        for products, alpha in zip(
-            self.targets, np.broadcast_to(alphas, len(self.targets)), strict=True
-        ):
-            if (weights := _leap(design, products, alpha * design.n_samples)) is None:
-                return None
-            found.append(weights)
-        return np.transpose(found)
 
     def solve(self, alpha: float | Array) -> None:
         """Move to the solution for one alpha, or for one for each target."""

@@ -5,12 +5,15 @@ X is n samples × features; categories are regressed on as 0 and 1. The scratchp
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
+from mvpa_plugins.models.first_use import spares_compiling
+from mvpa_plugins.models.lasso_leap import Leap
 
 #: Each alpha of the path is this share of the one before.
 STEP = 0.8
@@ -19,6 +22,8 @@ DEPTH_WIDE, DEPTH_TALL = 0.02, 0.001
 MOST_ALPHAS = 60
 #: An alpha that is neither given nor tuned is this share of the largest.
 DEFAULT_SHARE = 0.05
+#: More outputs than this are solved together, by the compiled kernel.
+_MOST_LEAPING = 16
 
 
 def _checked(alpha: Any) -> Array:
@@ -47,33 +52,52 @@ def _largest(design: Any) -> Array:
     return largest[largest > 1e-12 * largest.max()] if largest.any() else np.ones(1)
 
 
+def _worth_leaping(n: int, p: int, n_outputs: int) -> bool:
+    """Whether guessing signs is likely to beat the kernel, which adds one feature at a time."""
+    if n >= 2 * p:
+        return n_outputs <= _MOST_LEAPING
+    if n_outputs == 1 and n * p > 2**21:
+        return True
+    from mvpa_plugins.models._lasso_kernel import descend
+
+    return spares_compiling(descend, n_outputs * (0.004 + 2e-8 * n * p))
+
+
 def train(
     inputs: Any, targets: Array, *, alpha: float | Array | None = None, intercept: bool = True
 ) -> dict[str, Any]:
     """Fit with one penalty, or with one for each output; the intercept is never penalised."""
-    design = _design(inputs, targets, intercept)
-    n_outputs = design.targets.shape[1]
-    alphas = _checked(DEFAULT_SHARE * _largest(design).max() if alpha is None else alpha)
+    inputs, flat, intercept = Samples.of(inputs), _flat(targets), bool(intercept)
+    design = cache(partial(_design, inputs, targets, intercept))
+    (n, p), n_outputs = inputs.shape, flat.shape[1]
+    alphas = _checked(DEFAULT_SHARE * _largest(design()).max() if alpha is None else alpha)
     if alphas.ndim and alphas.shape != (n_outputs,):
         raise mvpa.InputError(
             f"lasso has {alphas.size} alphas for {n_outputs} outputs. To choose among them, give "
             "alpha=mvpa.Tune(values)."
         )
-    weights = np.zeros((len(design.rows), n_outputs))
+    weights, each = np.zeros((p, n_outputs)), np.broadcast_to(alphas, n_outputs)
+    mean = flat.mean(axis=0, dtype=np.float64) * intercept
 
-    def fit(group: Any) -> None:
-        own = alphas[group.part] if alphas.ndim else alphas
-        if (found := group.leap(own)) is not None:
-            weights[:, group.part] = found
-            return
-        group.solve(own)
+    def leaps() -> bool:
+        leap = Leap(inputs, intercept)
+        for output, own in enumerate(each):
+            if (found := leap.weights(flat[:, output] - mean[output], own)) is None:
+                return False
+            weights[:, output] = found
+        return True
+
+    def descend(group: Any) -> None:
+        group.solve(each[group.part])
         features, outputs, values = group.weights()
         weights[features, group.part.start + outputs] = values
 
-    design.in_groups(fit)
+    if not (_worth_leaping(n, p, n_outputs) and leaps()):
+        weights[:] = 0
+        design().in_groups(descend)
     return {
         "weights": weights,
-        "intercept": design.target_mean - design.input_mean @ weights,
+        "intercept": mean - inputs.mean_product(weights) if intercept else mean,
         "alpha": alphas if alphas.ndim else float(alphas),
         "shape": targets.shape[1:],
     }
@@ -81,7 +105,8 @@ def train(
 
 def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the predictions."""
-    acts = _flat(np.asarray(inputs)) @ scratchpad["weights"] + scratchpad["intercept"]
+    used = np.flatnonzero(scratchpad["weights"].any(axis=1))
+    acts = Samples.of(inputs).columns(used) @ scratchpad["weights"][used] + scratchpad["intercept"]
     return np.asarray(acts.reshape(len(inputs), *scratchpad["shape"]))
 
 

@@ -49,7 +49,10 @@ class _Design:
             self.diagonal = self.system.matrix.diagonal().mean().clip(min=0)
         else:
             sums, n = inputs.sums(precise=True), len(inputs)
-            self.values, self.shift = inputs.shifted(), -sums / n if centre else inputs.origin
+            self.values, self.shift = (
+                inputs.shifted(copy=False),
+                -sums / n if centre else inputs.origin,
+            )
             squares = inputs.sums(squared=True) + self.shift * (2 * sums + n * self.shift)
             self.diagonal = np.maximum(squares, 1e-6 * inputs.magnitude())
 
