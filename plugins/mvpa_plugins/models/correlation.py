@@ -42,10 +42,10 @@ def _unit(rows: Array) -> Array:
     return np.asarray((rows - moments[:, :1]) * moments[:, 1:])
 
 
-def _products(samples: Samples, other: Samples) -> Array:
+def _products(samples: Samples, other: Samples, means: Array, other_means: Array) -> Array:
     """Return inner products, other × samples, with each pattern less its own mean."""
-    means = np.outer(other.each(_moments)[:, 0], samples.each(_moments)[:, 0])
-    return np.asarray(samples.gram(other, centre=False, precise=True) - samples.shape[1] * means)
+    offsets = samples.shape[1] * np.outer(other_means, means)
+    return np.asarray(samples.gram(other, centre=False, precise=True) - offsets)
 
 
 def _best_of_each(r: Array, labels: Array, n_classes: int) -> Array:
@@ -74,10 +74,10 @@ def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
         scaled = (inputs @ scratchpad["weights"]) * inputs.each(_moments)[:, 1:]
         return np.asarray(scaled + scratchpad["intercept"])
     samples, acts = Samples.of(scratchpad["samples"]), []
-    scales = samples.each(_moments)[:, 1]
+    (means, scales), moments = samples.each(_moments).T, inputs.each(_moments)
     n_parts = min(len(inputs), 1 + len(inputs) * len(samples) // _FEW**2)
     for part in np.array_split(np.arange(len(inputs)), n_parts):
-        r = _products(samples, inputs[part]) * scales * inputs[part].each(_moments)[:, 1:]
+        r = _products(samples, inputs[part], means, moments[part, 0]) * scales * moments[part, 1:]
         acts.append(_best_of_each(r, scratchpad["labels"], scratchpad["n_classes"]))
     return np.concatenate(acts)
 
@@ -100,12 +100,13 @@ def smoother(
     else:
         from scipy.linalg import solve_triangular
 
-        gram = _products(inputs, inputs)
+        gram = _products(inputs, inputs, means, means)
         # Samples may repeat, so the diagonal is raised by a little more than its rounding.
         gram[np.diag_indices(n)] += 1e-12 * np.max(gram.diagonal() + p * means[:, 0] ** 2) + 1e-300
         right = np.linalg.cholesky(gram).T
-        left = solve_triangular(right, _products(inputs, test_inputs).T, trans="T").T
-        left *= test_inputs.each(_moments)[:, 1:]
+        moments = test_inputs.each(_moments)
+        products = _products(inputs, test_inputs, means, moments[:, 0])
+        left = solve_triangular(right, products.T, trans="T").T * moments[:, 1:]
     return mvpa.Hat(right, left, partial(_finish_hat, p * float(np.mean(means**2))))
 
 

@@ -18,7 +18,7 @@ from mvpa_plugins.models.linear_spheres import aligned
 #: No class's variance is taken to be less than this share of the feature's whole variance.
 _FLOOR = 1e-9
 #: Test samples meet the features in blocks of about this many values, which stay in the cache.
-_BLOCK = 2**16
+_BLOCK, _WIDTH = 2**16, 2048
 #: Neighbours share their voxels' terms, so a batch has many spheres, and this many terms at a time.
 _SPHERES, _TERMS = 8192, 64
 #: With more samples × classes than this, so many spheres would keep Ctrl-C waiting.
@@ -65,16 +65,19 @@ def test(inputs: Any, scratchpad: dict[str, Any]) -> Array:
     """Return the posteriors."""
     inputs, means = np.asarray(inputs).reshape(len(inputs), -1), scratchpad["means"]
     distances = np.zeros((len(inputs), len(means)))
-    size = max(_BLOCK // len(inputs), 64)
-    for start in range(0, inputs.shape[1], size):
-        part = slice(start, start + size)
+    width = min(inputs.shape[1], _WIDTH)
+    for start in range(0, inputs.shape[1], width):
+        part = slice(start, start + width)
         variances, centre = scratchpad["variances"][:, part], means[0, part]
-        values, offsets = inputs[:, part] - centre, means[:, part] - centre
-        precisions = 1 / variances
+        offsets, precisions = means[:, part] - centre, 1 / variances
         pulls = offsets * precisions
         distances += np.sum(offsets * pulls + _log_variances(variances), axis=1)
-        distances -= 2 * (values @ pulls.T)
-        distances += np.square(values, out=values) @ precisions.T
+        for first in range(0, len(inputs), _BLOCK // width):
+            rows = slice(first, first + _BLOCK // width)
+            values = inputs[rows, part].astype(np.float64)
+            values -= centre
+            distances[rows] -= 2 * (values @ pulls.T)
+            distances[rows] += np.square(values, out=values) @ precisions.T
     return softmax(scratchpad["log_prior"] - distances / 2)
 
 
