@@ -157,7 +157,7 @@ def plan_wavelet(
 
         def fast(rng: np.random.Generator) -> Array:
             new = pywt.waverec([rng.permutation(b) for b in bands], wavelet, "periodization", 0)
-            return np.roll(new[:n], rng.integers(n), axis=0)
+            return np.asarray(np.roll(new[:n], rng.integers(n), axis=0))
 
         return lambda rng, count: np.array([slower + fast(rng) for slower in flipped(rng, count)])
 
