@@ -16,10 +16,16 @@ from mvpa.validation.candidates import Grid
 from mvpa.validation.scoring import merit
 from mvpa.validation.tuning import Tuner
 
+#: With more continuous targets than this, one decomposition for all values is quicker.
+_MOST_TARGETS = 1000
+
 
 def can_tune(tuner: Tuner) -> bool:
-    """Whether the values to try are the same for all scrambles and outputs."""
-    model = tuner.problem.pipeline.model
+    """Whether the values to try are the same for all scrambles and outputs, and batches pay."""
+    problem, model = tuner.problem, tuner.problem.pipeline.model
+    several = not problem.classifies and problem.targets[0].size > 1
+    if several and problem.targets.size > _MOST_TARGETS and model.path and model.path.spectra:
+        return False
     given = all(tune.values is not None for tune in tuner.tunes.values())
     label_free = given or model.smoother is not None
     return model.batch is not None and label_free and not tuner.per_output
