@@ -128,7 +128,7 @@ class Path:
     perfmet : str, optional
         The perfmet to tune by, unless `Tune` names one.
     spectra : callable, optional
-        See `Spectrum`. It stands in for `acts`.
+        See `Spectrum`. It stands in for `acts`; with both, it serves for many outputs or scrambles.
     """
 
     setting: str

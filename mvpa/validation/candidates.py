@@ -56,13 +56,20 @@ def held_out_acts(
             yield train(Pipeline((), model), fit, targets).test(held)
 
 
+def prefers_acts(model: Model, shape: tuple[int, int], n_outputs: int) -> bool:
+    """Whether to walk a path by its acts; only many outputs repay the spectra of large inputs."""
+    path = model.path
+    assert path is not None
+    return path.acts is not None and (path.spectra is None or min(shape) >= max(8 * n_outputs, 100))
+
+
 def _walk(
     model: Model, values: Sequence[Any], inputs: Samples, targets: Array, held_out: Samples
 ) -> Iterator[Array]:
     """Yield the held-out acts for each value of the path's setting."""
     path, shape, done = model.path, (len(held_out), *targets.shape[1:]), 0
     assert path is not None
-    if path.acts is not None:
+    if path.acts is not None and prefers_acts(model, inputs.shape, targets[0].size):
         arrays = handed(model, inputs), targets, handed(model, held_out), values
         walk = iter(model.call(path.acts, *arrays, **without(model.settings, path.setting)))
         for _ in values:

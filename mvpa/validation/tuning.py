@@ -24,7 +24,7 @@ from mvpa.plugin.tune import Tune
 from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 from mvpa.validation import splits
-from mvpa.validation.candidates import Grid, Place, held_out_acts, one_model_per_value
+from mvpa.validation.candidates import Grid, Place, held_out_acts, one_model_per_value, prefers_acts
 from mvpa.validation.curves import Curve as Curve
 from mvpa.validation.curves import Curves as Curves
 from mvpa.validation.curves import edge_warnings as edge_warnings
@@ -289,7 +289,10 @@ class Tuner:
             # Such a path's values ignore the targets, which may be too many to copy.
             unread = np.broadcast_to(targets[:1], (len(samples), *targets.shape[1:]))
             grid = self.kept.get("grid", partial(self.grid, inputs, unread))
-            if self.walks and self.perfmet.pooled and tally is not None and tally.squares:
+            squares = self.perfmet.pooled and tally is not None and tally.squares
+            # Spectra that are kept serve every scramble.
+            few = not self.kept.room and prefers_acts(pipeline.model, inputs.shape, targets[0].size)
+            if self.walks and squares and not few:
                 used = np.arange(len(targets)) if rows is None else rows
                 with suppress(NotLinearError):
                     found = self._by_errors(grid, inputs, targets, samples, used)

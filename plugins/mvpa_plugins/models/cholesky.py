@@ -1,43 +1,9 @@
-"""Cholesky factors, in float32 or float64, by calls to LAPACK that let other threads run.
-
-SciPy's wrappers hold Python's lock, so folds would take turns; NumPy's know only float64, and
-cannot solve. These call the routines that SciPy exports for compiled code.
-"""
-
-import ctypes
-from functools import cache
-from typing import Any
+"""Cholesky factors, in float32 or float64."""
 
 import numpy as np
 
 from mvpa import Array
-
-
-@cache
-def _routine(name: str) -> Any:
-    from scipy.linalg import cython_lapack
-
-    capsule, api = cython_lapack.__pyx_capi__[name], ctypes.pythonapi
-    named = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    signature = named(capsule)
-    address = pointer(("PyCapsule_GetPointer", api))(capsule, signature)
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * (signature.count(b",") + 1))(address)
-
-
-def _call(name: str, dtype: Any, *arguments: bytes | int | Array) -> int:
-    """Call a routine with its letters, sizes and Fortran-ordered arrays; return its ``info``."""
-    info = ctypes.c_int()
-    pointers = [
-        ctypes.byref(ctypes.c_int(a))
-        if isinstance(a, int)
-        else a
-        if isinstance(a, bytes)
-        else a.ctypes.data
-        for a in arguments
-    ]
-    _routine({"f": "s", "d": "d"}[dtype.char] + name)(*pointers, ctypes.byref(info))
-    return info.value
+from mvpa_plugins import lapack
 
 
 def least_float32_pivot(n: int) -> float:
@@ -54,7 +20,7 @@ def factorise(matrix: Array) -> Array | None:
     Whatever lies above L's diagonal means nothing.
     """
     factor, n = np.require(matrix.T, requirements=["F", "A", "W"]), len(matrix)
-    return None if _call("potrf", factor.dtype, b"L", n, factor, max(n, 1)) else factor
+    return None if lapack.call("potrf", factor.dtype, b"L", n, factor, max(n, 1)) else factor
 
 
 def _solved(name: str, letters: tuple[bytes, ...], factor: Array, right: Array) -> Array:
@@ -62,7 +28,7 @@ def _solved(name: str, letters: tuple[bytes, ...], factor: Array, right: Array) 
     if factor.shape != (len(result),) * 2 or not factor.flags.f_contiguous:
         raise ValueError(f"Cannot solve for {result.shape} with a factor shaped {factor.shape}.")
     if result.size:
-        _call(name, factor.dtype, *letters, n, result.size // n, factor, n, result, n)
+        lapack.call(name, factor.dtype, *letters, n, result.size // n, factor, n, result, n)
     return result.astype(np.float64, copy=False)
 
 

@@ -129,7 +129,7 @@ def train(
 
 def _finish(system: RidgeSystem, prior: str, acts: Array, products: Array, counts: Array) -> Array:
     mixing, constants = _last_step(system, prior, products, counts)
-    return np.asarray(acts @ mixing + constants[:, None])
+    return np.asarray(acts @ mixing + constants[..., None, :])
 
 
 def smoother(
@@ -150,6 +150,26 @@ def smoother(
     right = system.whiten(np.eye(n) - 1 / n if system.wide else system.basis(inputs).T)
     left = system.whiten(system.basis(test_inputs).T).T
     return mvpa.Hat(right, left, partial(_finish, system, prior))
+
+
+def walk(
+    inputs: Any,
+    targets: Array,
+    test_inputs: Any,
+    values: Sequence[float | str],
+    *,
+    scale: str | None = None,
+    prior: str = "uniform",
+) -> Iterator[Array]:
+    """Yield the acts for each shrinkage."""
+    if scale:
+        pads = (train(inputs, targets, shrinkage=v, scale=scale, prior=prior) for v in values)
+        yield from (linear_acts(test_inputs, pad) for pad in pads)
+        return
+    system, counts = RidgeSystem(Samples.of(inputs)), targets.sum(axis=0)
+    alphas = np.array([_penalty(system, value, len(counts)) for value in values])
+    for acts, products in system.walk(targets, Samples.of(test_inputs), alphas):
+        yield _finish(system, prior, acts, products, counts)
 
 
 def spectra(
@@ -210,6 +230,6 @@ def mvpa_models() -> list[mvpa.Model]:
             batch=batch,
             batch_scrambles=linear_spheres.SCRAMBLES,
             batch_spheres=linear_spheres.LANES,
-            path=mvpa.Path("shrinkage", shrinkages, spectra=spectra),
+            path=mvpa.Path("shrinkage", shrinkages, walk, spectra=spectra),
         )
     ]

@@ -106,6 +106,20 @@ def alphas(inputs: Any, targets: Array, *, intercept: bool = True) -> list[float
     return [float(alpha) for alpha in 10 ** (middle + np.arange(4, -4.5, -0.5))]
 
 
+def walk(
+    inputs: Any, targets: Array, test_inputs: Any, values: Sequence[Any], *, intercept: bool = True
+) -> Iterator[Array]:
+    """Yield the acts for each penalty."""
+    if any(np.ndim(value) for value in values):
+        pads = (train(inputs, targets, alpha=value, intercept=intercept) for value in values)
+        yield from (test(test_inputs, pad) for pad in pads)
+        return
+    flat, system = targets.reshape(len(targets), -1), RidgeSystem(Samples.of(inputs), intercept)
+    mean = flat.mean(axis=0, dtype=np.float64) * intercept
+    for acts, _ in system.walk(flat, Samples.of(test_inputs), _checked(list(values))):
+        yield (acts + mean).reshape(len(acts), *targets.shape[1:])
+
+
 def spectra(
     inputs: Any, test_inputs: Any, n_outputs: int, values: Sequence[Any], *, intercept: bool = True
 ) -> Iterator[mvpa.Spectrum]:
@@ -119,7 +133,7 @@ def spectra(
 @mvpa.hookimpl
 def mvpa_models() -> list[mvpa.Model]:
     """Offer ``ridge``."""
-    path = mvpa.Path("alpha", alphas, per_output=True, automatic=True, spectra=spectra)
+    path = mvpa.Path("alpha", alphas, walk, per_output=True, automatic=True, spectra=spectra)
     return [
         mvpa.Model(
             "ridge",

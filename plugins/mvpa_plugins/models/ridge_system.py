@@ -1,5 +1,6 @@
 """The penalised least-squares system beneath ridge and LDA."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,25 @@ class RidgeSystem:
         shifted = values + alphas[:, None]
         usable = shifted > 1e-13 * shifted[:, -1:]
         return np.divide(1, shifted, np.zeros_like(shifted), where=usable), vectors
+
+    def walk(self, targets: Array, other: Samples, alphas: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield, for each penalty, the centred acts of other samples and ``right.T @ solution``."""
+        # One eigendecomposition takes as long as some thirty factors.
+        weak = alphas.min() <= 1e-9 * self.matrix.diagonal().max()
+        if weak or len(alphas) > 30 or len(self.matrix) < 60:
+            gains, vectors = self.decompose(alphas)
+            left, right = self.basis(other) @ vectors, vectors.T @ self.right_side(targets)
+            for self.alpha, row in zip(alphas, gains, strict=True):
+                solution = row[:, None] * right
+                yield left @ solution, right.T @ solution
+            return
+        formed = None
+        for alpha in alphas:
+            self.factorise(alpha)
+            if formed is not self.matrix:
+                formed, left, right = self.matrix, self.basis(other), self.right_side(targets)
+            solution = self.solve(right)
+            yield left @ solution, right.T @ solution
 
     def hats(self, other: Samples, alphas: Array) -> mvpa.Spectrum:
         """Return ridge's hat matrices for other samples."""

@@ -13,30 +13,49 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
+from mvpa_plugins import lapack
 
 #: Decompositions are kept for the next setting or scramble, up to about this many values.
 _REMEMBERED = 2**23
 
 
-def _decompose(inputs: Samples, precise: bool) -> tuple[Array, Array]:
-    """Return the eigenvalues, greatest first, and vectors of the smaller product matrix."""
+def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
+    """Return at least the `count` greatest eigenvalues, rising, and their vectors."""
+    n = len(matrix)
+    if 8 * count <= n > 100:
+        values, vectors, zero = np.empty(n), np.empty((n, count), order="F"), np.zeros(1)
+        found, support = np.zeros(1, np.intc), np.empty(2 * n, np.intc)
+        wanted = zero, zero, n - count + 1, n, zero, found
+        room = np.empty(70 * n), 70 * n, np.empty(10 * n, np.intc), 10 * n
+        own = np.array(matrix.T, np.float64, order="F")
+        arguments = n, own, n, *wanted, values, vectors, n, support, *room
+        if not lapack.call("syevr", own.dtype, b"V", b"I", b"L", *arguments) and found[0] == count:
+            return values[:count], vectors
+    return np.linalg.eigh(matrix)
+
+
+def _decompose(inputs: Samples, precise: bool, count: int) -> tuple[Array, Array]:
+    """Return eigenvalues, greatest first, and vectors of the smaller product matrix."""
     product = inputs.gram if len(inputs) <= inputs.shape[1] else inputs.scatter
-    values, vectors = np.linalg.eigh(product(precise=precise))
+    values, vectors = _leading(product(precise=precise), count)
     values, vectors = values[::-1].clip(min=0), vectors[:, ::-1]
     return values, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(len(values))])
 
 
-def _spectrum(inputs: Samples, precise: bool) -> tuple[Array, Array]:
-    source = inputs.source
-    if not source.shared:
-        return _decompose(inputs, precise)
+def _spectrum(inputs: Samples, precise: bool, components: Any) -> tuple[Array, Array]:
+    source, count = inputs.source, min(inputs.shape)
+    if isinstance(components, Integral) and 0 < 8 * int(components) <= count:
+        # Nearby settings share a decomposition.
+        count = max(int(components), min(32, count // 8))
+    if not inputs.is_fold:
+        return _decompose(inputs, precise, count)
 
-    def of_rows(rows: bytes, precise: bool) -> tuple[Array, Array]:
-        return _decompose(Samples(source, np.frombuffer(rows, np.intp)), precise)
+    def of_rows(rows: bytes, precise: bool, count: int) -> tuple[Array, Array]:
+        return _decompose(Samples(source, np.frombuffer(rows, np.intp)), precise, count)
 
     most = max(1, min(_REMEMBERED // min(Samples(source).shape) ** 2, 1024))
     cached = source.memo.get("pca", lambda: lru_cache(most)(of_rows))
-    return cached(inputs.index.astype(np.intp).tobytes(), precise)
+    return cached(inputs.index.astype(np.intp).tobytes(), precise, count)
 
 
 def _count(values: Array, components: Any) -> int:
@@ -66,10 +85,10 @@ def train(
     inputs = Samples.of(inputs)
     n, wide = len(inputs), len(inputs) <= inputs.shape[1]
     precise = inputs.is_precise(wide)
-    values, vectors = _spectrum(inputs, precise)
+    values, vectors = _spectrum(inputs, precise, components)
     if not precise and values[min(_count(values, components), n - 1) - 1] < 1e-3 * values[0]:
         precise = True
-        values, vectors = _spectrum(inputs, precise)
+        values, vectors = _spectrum(inputs, precise, components)
     count = min(_count(values, components), int(np.count_nonzero(values > 1e-12 * values[0])))
     if not count:
         raise mvpa.InputError("pca has no components, since the training samples are all alike.")
