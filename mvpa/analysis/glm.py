@@ -9,6 +9,7 @@ import numpy as np
 
 from mvpa.analysis.printing import with_warnings
 from mvpa.plugin.contracts import Model, Perfmet
+from mvpa.plugin.pipeline import as_pipeline
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.tune import Tune
 from mvpa.subject.created import Created, record
@@ -16,7 +17,6 @@ from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.cross_validate import cross_validate
-from mvpa.validation.family import suited
 from mvpa.validation.fit import fit
 from mvpa.validation.scoring import score_fold, total
 
@@ -200,7 +200,7 @@ def likelihood_path(
     """
     names: dict[str, Any] = {"pattern": pattern, "regressors": regressors}
     glm = _walking(subj, model, strengths, names)
-    perfmet = suited(resolve(Perfmet, "log_likelihood"), glm)
+    perfmet = as_pipeline(glm).informed(resolve(Perfmet, "log_likelihood"), "encode")
     results = cross_validate(
         subj, glm, folds=folds, perfmet=perfmet, direction="encode", n_jobs=n_jobs, **names
     )

@@ -121,8 +121,7 @@ def apply_folds(
 def _perfmets(problem: Problem, given: Any) -> tuple[Perfmet, ...]:
     if given is None:
         return problem.perfmets
-    perfmets = ready_perfmets(given, problem.classifies, problem.direction)
-    return tuple(map(problem.pipeline.informed, perfmets))
+    return ready_perfmets(given, problem.pipeline, problem.classifies, problem.direction)
 
 
 def _same_features(pattern: Pattern, like: Pattern) -> Pattern:

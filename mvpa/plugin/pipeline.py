@@ -31,11 +31,19 @@ class Pipeline:
         """Whether a step asks for the design behind its inputs."""
         return any(step.needs_context for step in self.steps)
 
-    def informed(self, perfmet: Perfmet) -> Perfmet:
-        """Tell a perfmet what the model's acts mean, if it asks and the user has not said."""
-        if "acts_are" not in perfmet.defaults or "acts_are" in perfmet.settings:
-            return perfmet
-        return perfmet.with_settings(acts_are=self.model.acts_are)
+    def informed(self, perfmet: Perfmet, direction: str) -> Perfmet:
+        """Tell a perfmet of the analysis, as far as it asks; only the direction overrules a user."""
+        model = self.model
+        family = model.settings.get("family", model.defaults.get("family"))
+        facts = {"acts_are": model.acts_are, "direction": direction, "family": family}
+        asked = perfmet.defaults.keys() - (perfmet.settings.keys() - {"direction"})
+        return perfmet.with_settings(
+            **{
+                name: fact
+                for name, fact in facts.items()
+                if name in asked and isinstance(fact, str)
+            }
+        )
 
     def assign(self, values: Mapping[tuple[int, str], Any]) -> "Pipeline":
         """Return a copy with settings changed, each given by its stage's position and its name."""
@@ -93,6 +101,12 @@ class Trained:
     output_shape: tuple[int, ...]
     n_features: int
     tuned: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the stages left under ``"warning"`` in their scratchpads."""
+        pads = [pad for pad in (*self.steps, self.scratchpad) if isinstance(pad, dict)]
+        return [pad["warning"] for pad in pads if isinstance(pad.get("warning"), str)]
 
     def test(self, inputs: Samples) -> Array:
         """Return the acts for new inputs."""

@@ -13,6 +13,7 @@ from mvpa.subject.created import Created, record
 from mvpa.subject.errors import warn
 from mvpa.subject.objects import Array
 from mvpa.subject.subject import Subject
+from mvpa.validation.curves import edge_warnings
 from mvpa.validation.fold_words import fold_words
 from mvpa.validation.null import null_scores, scrambled_scores, share_workers
 from mvpa.validation.outcomes import Outcome, outcomes, totals
@@ -21,7 +22,7 @@ from mvpa.validation.results import Iteration, Later, Results
 from mvpa.validation.scoring import as_good, merit, p_value, score_one
 from mvpa.validation.scrambles import Scrambles, check_permutations
 from mvpa.validation.splits import TEST
-from mvpa.validation.tuning import Tuner, edge_warnings
+from mvpa.validation.tuning import Tuner
 
 
 def cross_validate(
@@ -81,16 +82,19 @@ def cross_validate(
         If `fit_step` saw a test sample's label, or a fold divides a block of a time series.
     """
     permutations = check_permutations(permutations)
-    options: dict[str, Any] = {
-        "folds": folds,
-        "direction": direction,
-        "pattern": pattern,
-        "regressors": regressors,
-        "mask": mask,
-        "seed": seed,
-        "allow_peeking": allow_peeking,
-    }
-    problem = pose(subj, model, perfmet=perfmet, n_jobs=n_jobs, **options)
+    problem = pose(
+        subj,
+        model,
+        folds=folds,
+        perfmet=perfmet,
+        direction=direction,
+        pattern=pattern,
+        regressors=regressors,
+        mask=mask,
+        seed=seed,
+        n_jobs=n_jobs,
+        allow_peeking=allow_peeking,
+    )
     tuner = Tuner.of(problem)
     scrambles = problem.scrambles(scrambler) if permutations else None
     cautions = scrambles.cautions() if scrambles else []
@@ -100,7 +104,7 @@ def cross_validate(
         perfmet=problem.perfmets,
         permutations=permutations,
         scrambler=scrambles and scrambles.scrambler,
-        **options,
+        **problem.arguments,
     )
     source = problem.source(once=not (permutations or tuner.tunes))
     results = _observe(tuner, source, created)
@@ -187,10 +191,8 @@ def _observe(tuner: Tuner, source: Source, created: Created) -> Results:
 
 
 def _left_warnings(folds: list[Outcome]) -> list[str]:
-    """Gather what plugins left under ``"warning"`` in their scratchpads."""
     trained = [fold.trained for fold in folds if isinstance(fold.trained, Trained)]
-    pads = [pad for t in trained for pad in (*t.steps, t.scratchpad) if isinstance(pad, dict)]
-    counts = Counter(pad["warning"] for pad in pads if isinstance(pad.get("warning"), str))
+    counts = Counter(text for each in trained for text in each.warnings)
     return [f"{text} ({n} of {len(folds)} folds)" for text, n in counts.items()]
 
 

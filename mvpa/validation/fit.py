@@ -19,10 +19,11 @@ from mvpa.subject.errors import InputError, check_option, listed
 from mvpa.subject.images import columns_of, feature_ids
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, as_floats
 from mvpa.subject.subject import Subject, check_subject
+from mvpa.validation.curves import Curves, edge_warnings
 from mvpa.validation.design import Design
 from mvpa.validation.guards import lessons_of, taught
 from mvpa.validation.problem import pose
-from mvpa.validation.tuning import Curves, Tuner, edge_warnings
+from mvpa.validation.tuning import Tuner
 
 
 def matching_features(pattern: Pattern, mask: Mask | None, wanted: Array) -> Array:
@@ -159,23 +160,25 @@ def fit(
 
     The arguments are those of `cross_validate`; `perfmet` serves only to tune.
     """
-    options: dict[str, Any] = {
-        "direction": direction,
-        "pattern": pattern,
-        "regressors": regressors,
-        "mask": mask,
-        "seed": seed,
-    }
-    problem = pose(subj, model, perfmet=perfmet, n_jobs=n_jobs, validate=False, **options)
+    problem = pose(
+        subj,
+        model,
+        perfmet=perfmet,
+        direction=direction,
+        pattern=pattern,
+        regressors=regressors,
+        mask=mask,
+        seed=seed,
+        n_jobs=n_jobs,
+        validate=False,
+    )
     tuner, source = Tuner.of(problem), problem.source()
     source.shared = bool(tuner.tunes)
     source, targets = problem.arrays(source)
     with lending(n_jobs):
         trained, curves = tuner.train(Samples(source), targets, np.arange(len(targets)))
     settle([*trained.steps, trained.scratchpad])
-    pads = [pad for pad in (*trained.steps, trained.scratchpad) if isinstance(pad, dict)]
-    left = [pad["warning"] for pad in pads if isinstance(pad.get("warning"), str)]
-    created = record("fit", model=problem.pipeline, **options)
+    created = record("fit", model=problem.pipeline, **problem.arguments)
     return Fitted(
         trained=trained,
         curves=curves,
@@ -186,7 +189,7 @@ def fit(
         input_shape=source.data.shape[1:],
         created=created,
         history=(*subj.history, str(created)),
-        warnings=(*edge_warnings([(trained.tuned, curves)]), *left),
+        warnings=(*edge_warnings([(trained.tuned, curves)]), *trained.warnings),
     )
 
 

@@ -1,13 +1,12 @@
 """Refuse folds that cannot be trained, or that would fool their user."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from mvpa.subject.blocks import members
 from mvpa.subject.errors import InputError, PeekingError, listed, warn
-from mvpa.subject.objects import Array, Mask, Pattern, Regressors
+from mvpa.subject.objects import Array, Pattern, Regressors
 from mvpa.subject.subject import Subject
 from mvpa.validation.design import Design
 from mvpa.validation.splits import TEST, TRAIN, divided
@@ -79,13 +78,12 @@ def check_peeking(
     folds: Array,
     data: tuple[Pattern, Regressors],
     allow: bool,
-    mask: Any = None,
 ) -> list[str]:
     """Raise a `PeekingError` if test data would inform training, or warn if that is allowed."""
-    masks = (each for each in (data[0].mask, mask) if isinstance(each, Mask))
+    lessons = () if data[0].mask is None else data[0].mask.seen
     fault = (
         _seen(data[0].seen, folds, "pattern")
-        or _seen(taught(subj, [lesson for each in masks for lesson in each.seen]), folds, "mask")
+        or _seen(taught(subj, lessons), folds, "mask")
         or _cut_block(design, folds)
         or _cut_betas(subj, folds)
         or _interleaved(subj, folds, *data)

@@ -14,10 +14,11 @@ from mvpa.plugin.source import Source
 from mvpa.runtime.workers import in_threads
 from mvpa.subject.objects import Array
 from mvpa.validation import leave_out
+from mvpa.validation.curves import Curves
 from mvpa.validation.problem import Problem, in_fold
 from mvpa.validation.scoring import Scores, score_fold, total
 from mvpa.validation.spectral import NotLinearError, own_value
-from mvpa.validation.tuning import Curves, Tuner
+from mvpa.validation.tuning import Tuner
 
 
 class Outcome(NamedTuple):

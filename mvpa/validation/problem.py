@@ -1,8 +1,8 @@
 """Check the arguments of an analysis, and gather what its fold loop needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -15,6 +15,7 @@ from mvpa.plugin.pipeline import Pipeline, as_pipeline
 from mvpa.plugin.registry import resolve
 from mvpa.plugin.source import Source
 from mvpa.plugin.tune import Tune
+from mvpa.subject.created import plain
 from mvpa.subject.errors import InputError, PluginError, check_count, check_option, listed
 from mvpa.subject.images import within
 from mvpa.subject.memory import check_memory
@@ -22,7 +23,6 @@ from mvpa.subject.objects import Array, Pattern, Regressors
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation import guards
 from mvpa.validation.design import Design
-from mvpa.validation.family import suited
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.splits import TEST, TRAIN, as_folds
 
@@ -44,6 +44,8 @@ class Problem:
         All samples, without the categories that take no part.
     used : int array
     all_folds : int array, folds × all samples
+    arguments : dict
+        The options that all analyses share, as they go on record.
     """
 
     subject: Subject
@@ -59,6 +61,7 @@ class Problem:
     n_jobs: int | None
     warnings: tuple[str, ...] = ()
     peeked: bool = False
+    arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def classifies(self) -> bool:
@@ -185,6 +188,16 @@ def pose(
         raise InputError(
             f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}."
         )
+    given: dict[str, Any] = {
+        "direction": direction,
+        "pattern": pattern,
+        "regressors": regressors,
+        "mask": mask,
+    }
+    given |= {
+        "seed": seed,
+        **({"folds": folds, "allow_peeking": allow_peeking} if validate else {}),
+    }
     data = subj.patterns[subj.pattern_name(pattern)]
     if mask is not None:
         mask = subj.masks.get(mask, mask) if isinstance(mask, str) else mask
@@ -192,16 +205,13 @@ def pose(
     held = subj.regressors[subj.regressors_name(regressors)]
     classifies = direction == "decode" and held.categorical
     pipeline = _ready_pipeline(model, classifies, direction, seed)
-    perfmets = tuple(
-        suited(pipeline.informed(p), pipeline.model)
-        for p in ready_perfmets(perfmet, classifies, direction)
-    )
+    perfmets = ready_perfmets(perfmet, pipeline, classifies, direction)
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
     if validate:
         array = as_folds(subj, design, folds)
         guards.check_sides(array)
-        notes = guards.check_peeking(subj, design, array, (data, held), allow_peeking, mask)
+        notes = guards.check_peeking(subj, design, array, (data, held), allow_peeking)
         used = np.flatnonzero(((array == TRAIN) | (array == TEST)).any(axis=0))
     else:
         array, used = np.zeros((0, subj.n_samples), np.int8), np.flatnonzero(design.active)
@@ -225,6 +235,7 @@ def pose(
         n_jobs,
         tuple(notes),
         peeked,
+        {name: plain(value) for name, value in given.items()},
     )
 
 
@@ -258,7 +269,10 @@ def _ready_pipeline(model: Any, classifies: bool, direction: str, seed: int) -> 
     return pipeline
 
 
-def ready_perfmets(given: Any, classifies: bool, direction: str) -> tuple[Perfmet, ...]:
+def ready_perfmets(
+    given: Any, pipeline: Pipeline, classifies: bool, direction: str
+) -> tuple[Perfmet, ...]:
+    """Return the perfmets that `given` names, or the default, fit to score this pipeline."""
     if given is None:
         given = "balanced_maxclass" if classifies else "r2"
     perfmets = [
@@ -271,7 +285,4 @@ def ready_perfmets(given: Any, classifies: bool, direction: str) -> tuple[Perfme
         perfmet.check_ready(classifies)
     # One perfmet under several settings is told apart by them.
     perfmets = [p if names.count(p.name) == 1 else replace(p, name=repr(p)) for p in perfmets]
-    perfmets = [
-        p.with_settings(direction=direction) if "direction" in p.defaults else p for p in perfmets
-    ]
-    return tuple({perfmet.name: perfmet for perfmet in perfmets}.values())
+    return tuple({p.name: pipeline.informed(p, direction) for p in perfmets}.values())

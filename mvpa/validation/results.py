@@ -9,8 +9,8 @@ from mvpa.plugin.samples import settle
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.objects import Array, Mask
+from mvpa.validation.curves import Curves
 from mvpa.validation.problem import Problem
-from mvpa.validation.tuning import Curves
 
 _MOST_FOLDS_SHOWN = 24
 

@@ -25,12 +25,8 @@ from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 from mvpa.validation import splits
 from mvpa.validation.candidates import Grid, Place, held_out_acts, one_model_per_value, prefers_acts
-from mvpa.validation.curves import Curve as Curve
-from mvpa.validation.curves import Curves as Curves
-from mvpa.validation.curves import edge_warnings as edge_warnings
-from mvpa.validation.curves import profile
+from mvpa.validation.curves import Curve, Curves, profile
 from mvpa.validation.design import Design
-from mvpa.validation.family import suited
 from mvpa.validation.inner_folds import inner_splits
 from mvpa.validation.kept import Kept
 from mvpa.validation.problem import Problem
@@ -122,9 +118,7 @@ class Tuner:
         if not named and not problem.classifies and any(t.per_output for t in tunes.values()):
             named = "r2"
         perfmet = resolve(Perfmet, named or problem.perfmets[0])
-        perfmet = suited(pipeline.informed(perfmet), pipeline.model)
-        if "direction" in perfmet.defaults.keys() - perfmet.settings.keys():
-            perfmet = perfmet.with_settings(direction=problem.direction)
+        perfmet = pipeline.informed(perfmet, problem.direction)
         perfmet.check_ready(problem.classifies)
         folds = _agreed("folds", tunes)
         by_name = isinstance(folds, str) and folds in design.selectors

@@ -80,3 +80,19 @@ def test_block_means_of_a_second_loading_are_known_as_the_training_runs():
     assert [set(means.runs[fold.test_idx]) for fold in folds] == [{0}, {1}, {2}]
     with pytest.raises(mvpa.PeekingError, match="trained on"):
         mvpa.apply_folds(results, mvpa.concatenate([mvpa.average_blocks(recording(1)), means]))
+
+
+def test_apply_folds_scores_by_the_models_family():
+    rng = np.random.default_rng(0)
+    first, second = (
+        mvpa.Subject.from_arrays(
+            rng.poisson(3, (60, 2)), regressors=rng.normal(size=(60, 3)), runs=np.arange(60) // 20
+        )
+        for _ in "ab"
+    )
+    model = mvpa.model("glm", family="gaussian")
+    options = {"direction": "encode", "perfmet": "log_likelihood"}
+    results = mvpa.cross_validate(first, model, **options)
+    inherited = mvpa.apply_folds(results, second)
+    named = mvpa.apply_folds(results, second, perfmet="log_likelihood")
+    assert named.total_perf == inherited.total_perf

@@ -76,16 +76,19 @@ def searchlight(
     """
     check_test(permutations, cluster_alpha, keep_null)
     permutations = int(permutations)
-    options: dict[str, Any] = {
-        "folds": folds,
-        "direction": direction,
-        "pattern": pattern,
-        "regressors": regressors,
-        "mask": mask,
-        "seed": seed,
-        "allow_peeking": allow_peeking,
-    }
-    problem = pose(subj, model, perfmet=perfmet, n_jobs=n_jobs, **options)
+    problem = pose(
+        subj,
+        model,
+        folds=folds,
+        perfmet=perfmet,
+        direction=direction,
+        pattern=pattern,
+        regressors=regressors,
+        mask=mask,
+        seed=seed,
+        n_jobs=n_jobs,
+        allow_peeking=allow_peeking,
+    )
     neighbourhoods, scored, notes = spheres_of(subj, problem.pattern.mask, radius, centres)
     scrambles = problem.scrambles(scrambler) if permutations else None
     notes += scrambles.cautions() if scrambles else []
@@ -114,7 +117,7 @@ def searchlight(
         scrambler=scrambles and scrambles.scrambler,
         cluster_alpha=cluster_alpha,
         keep_null=keep_null or None,
-        **options,
+        **problem.arguments,
     )
     return SearchlightResults(
         scores=scores,

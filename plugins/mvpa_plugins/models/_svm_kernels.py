@@ -9,7 +9,8 @@ from sklearn.svm import SVC
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import check_number, power
+from mvpa_plugins.models.classifier import check_number
+from mvpa_plugins.models.grids import power
 
 _TOLERANCE = 1e-5
 

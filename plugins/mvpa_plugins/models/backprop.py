@@ -17,12 +17,8 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import (
-    check_number,
-    convergence,
-    half_decades,
-    softmax,
-)
+from mvpa_plugins.models.classifier import check_number, convergence, softmax
+from mvpa_plugins.models.grids import half_decades
 from mvpa_plugins.models.logistic import Loss, posteriors
 from mvpa_plugins.models.quasi_newton import minimise
 from mvpa_plugins.models.span import Span, working_bytes

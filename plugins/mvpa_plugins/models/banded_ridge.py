@@ -17,7 +17,6 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models import ridge
 from mvpa_plugins.models.ridge_system import RidgeSystem
-from mvpa_plugins.models.span import Span
 
 #: For their power, the spaces' penalties differ by at most this many decades.
 _DECADES = 5
@@ -62,6 +61,51 @@ def _flat(inputs: Array) -> Array:
     return np.asarray(inputs, dtype=np.float64).reshape(len(inputs), -1)
 
 
+class _Grams:
+    """The Gram matrix of each space of wide inputs, which every ratio of penalties only weighs."""
+
+    def __init__(self, inputs: Array, sizes: Array, test_inputs: Array | None = None) -> None:
+        self.inputs, self.mean = Samples.of(inputs), inputs.mean(axis=0)
+        edges = np.cumsum(sizes)[:-1]
+        self.spaces = np.split(inputs - self.mean, edges, axis=1)
+        self.own = np.array([space @ space.T for space in self.spaces])
+        if test_inputs is not None:
+            tested = np.split(test_inputs - self.mean, edges, axis=1)
+            self.across = np.array([a @ b.T for a, b in zip(tested, self.spaces, strict=True)])
+
+    def system(self, alphas: Array) -> RidgeSystem:
+        return RidgeSystem(self.inputs, matrix=np.tensordot(alphas.min() / alphas, self.own, 1))
+
+    def hats(self, alphas: Array, least: Array) -> mvpa.Spectrum:
+        gains, vectors = self.system(alphas).decompose(least)
+        left = np.tensordot(alphas.min() / alphas, self.across, 1) @ vectors
+        return mvpa.Spectrum(left, gains, vectors.T, centred=True, penalised=True)
+
+    def fit(self, targets: Array, alphas: Array, dtype: Any) -> tuple[Array, Array]:
+        """Return the weights and intercept, given outputs × spaces of penalties."""
+        (least, groups), mean = _ratios(alphas), targets.mean(axis=0, dtype=np.float64)
+        duals = np.empty(targets.shape, dtype)
+        for group in np.unique(groups):
+            outputs = np.flatnonzero(groups == group)
+            distinct, picks = np.unique(least[outputs], return_inverse=True)
+            gains, vectors = self.system(alphas[outputs[0]]).decompose(distinct)
+            for part in np.array_split(np.arange(len(outputs)), 1 + duals.size // ridge.BATCH):
+                own = outputs[part]
+                turned = gains.T[:, picks[part]] * (vectors.T @ (targets[:, own] - mean[own]))
+                duals[:, own] = vectors @ turned
+        weights, start = np.empty((len(self.mean), len(least)), dtype), 0
+        for space, penalties in zip(self.spaces, alphas.T, strict=True):
+            rows = weights[start : (start := start + space.shape[1])]
+            np.matmul(space.T.astype(dtype, copy=False), duals, out=rows)
+            rows *= least / penalties
+        return weights, mean - self.inputs.mean_product(weights)
+
+
+def _is_wide(inputs: Array, sizes: Array) -> bool:
+    """Whether the spaces' Gram matrices take no more room than a few copies of the inputs."""
+    return bool(inputs.shape[1] >= len(inputs) * max(1, len(sizes) / 4))
+
+
 def train(
     inputs: Array,
     targets: Array,
@@ -84,6 +128,10 @@ def train(
         )
     least, groups = _ratios(alphas)
     dtype = targets.dtype if targets.size > ridge.BATCH else np.float64
+    if _is_wide(inputs, sizes):
+        each = np.broadcast_to(alphas, (targets.shape[1], len(sizes)))
+        weights, intercept = _Grams(inputs, sizes).fit(targets, each, dtype)
+        return {"weights": weights, "intercept": intercept, "shape": shape}
     weights = np.empty((inputs.shape[1], targets.shape[1]), dtype)
     intercept = np.empty(targets.shape[1])
     for group in np.unique(groups):
@@ -129,20 +177,6 @@ def penalties(
     ]
 
 
-def _narrowed(inputs: Array, test_inputs: Array, sizes: Array) -> tuple[Array, Array, Array]:
-    """Give each wide space only as many features as keep the products of all the samples."""
-    n = len(inputs) + len(test_inputs)
-    if sizes.max() <= 2 * n:
-        return inputs, test_inputs, sizes
-    spaces = np.split(np.vstack([inputs, test_inputs]), np.cumsum(sizes)[:-1], axis=1)
-    for number in np.flatnonzero(sizes > 2 * n):
-        coordinates = Span(Samples.of(spaces[number])).coordinates
-        # Padding keeps the system wide, so that its hats do not refer to these features.
-        spaces[number] = np.pad(coordinates, ((0, 0), (0, n - coordinates.shape[1])))
-    both = np.hstack(spaces)
-    return both[: len(inputs)], both[len(inputs) :], np.array([s.shape[1] for s in spaces])
-
-
 def spectra(
     inputs: Array,
     test_inputs: Array,
@@ -165,9 +199,11 @@ def spectra(
     alphas = _checked(values if len(values) > 1 else values[0], len(sizes))
     alphas = alphas.reshape(-1, len(sizes))
     least, groups = _ratios(alphas)
-    if groups.any():
-        inputs, test_inputs, sizes = _narrowed(inputs, test_inputs, sizes)
+    grams = _Grams(inputs, sizes, test_inputs) if _is_wide(inputs, sizes) else None
     for stretch in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
+        if grams:
+            yield grams.hats(alphas[stretch[0]], least[stretch])
+            continue
         scales = _scales(alphas[stretch[0]], sizes)
         system = RidgeSystem(Samples.of(inputs * scales))
         hats = system.hats(Samples.of(test_inputs * scales), least[stretch])

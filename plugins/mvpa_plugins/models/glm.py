@@ -17,6 +17,7 @@ import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models.glm_families import family_named
 from mvpa_plugins.models.glm_priors import Priors, as_strengths
+from mvpa_plugins.models.grids import half_decades
 
 
 def train(
@@ -101,9 +102,7 @@ def strengths(
         return [0.0]
     spread = inputs.reshape(len(inputs), -1).var(axis=0, dtype=np.float64)[precision > 0]
     information = len(inputs) * spread.sum() * kind.variance(kind.constant(responses)).mean()
-    # Whole half decades make the grids of different folds comparable.
-    middle = np.round(2 * np.log10(information / precision.sum() or 1.0)) / 2
-    return [float(value) for value in 10 ** (middle + np.arange(4, -4.5, -0.5))]
+    return half_decades(information / precision.sum() or 1.0, 4, 4)[::-1]
 
 
 def walk(

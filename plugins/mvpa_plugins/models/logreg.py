@@ -13,7 +13,8 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import check_number, convergence, inverse_penalties
+from mvpa_plugins.models.classifier import check_number, convergence
+from mvpa_plugins.models.grids import inverse_penalties
 from mvpa_plugins.models.logistic import Loss, posteriors
 from mvpa_plugins.models.logreg_conjugate import Conjugate
 from mvpa_plugins.models.logreg_newton import SMALL, Newton

@@ -12,6 +12,7 @@ import numpy as np
 import mvpa
 from mvpa import Array, Samples
 from mvpa_plugins.models import linear_spheres
+from mvpa_plugins.models.grids import half_decades, power
 from mvpa_plugins.models.ridge_system import RidgeSystem, linear_acts
 
 #: A batch of targets has about this many values.
@@ -99,11 +100,7 @@ def smoother(
 def alphas(inputs: Any, targets: Array, *, intercept: bool = True) -> list[float]:
     """Return penalties by half decades about the inputs' mean eigenvalue, the strongest first."""
     inputs = Samples.of(inputs)
-    power = np.sum(inputs.sums(squared=True) - inputs.sums() ** 2 / len(inputs))
-    scale = power / min(inputs.shape) if power > 0 else 1.0
-    # Whole half decades make the grids of different folds comparable.
-    middle = np.round(2 * np.log10(scale)) / 2
-    return [float(alpha) for alpha in 10 ** (middle + np.arange(4, -4.5, -0.5))]
+    return half_decades(power(inputs) * len(inputs) / min(inputs.shape), 4, 4)[::-1]
 
 
 def walk(

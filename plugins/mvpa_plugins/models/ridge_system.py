@@ -13,6 +13,8 @@ from mvpa_plugins.models import cholesky
 class RidgeSystem:
     """Solves (XᵀX + αI) W = XᵀY, working in whichever of samples and features is fewer.
 
+    A float64 `matrix` may be given in place of the inputs' own.
+
     Attributes
     ----------
     wide : bool
@@ -23,10 +25,13 @@ class RidgeSystem:
         The Cholesky factor of ``matrix + alpha * I``.
     """
 
-    def __init__(self, inputs: Samples, centre: bool = True) -> None:
+    def __init__(self, inputs: Samples, centre: bool = True, matrix: Array | None = None) -> None:
         self.inputs, self.centre = inputs, centre
         self.wide = len(inputs) <= inputs.shape[1]
-        self._form(precise=False)
+        if matrix is None:
+            self._form(precise=False)
+        else:
+            self.matrix, self.precise = matrix, True
 
     def _form(self, precise: bool) -> None:
         product = self.inputs.gram if self.wide else self.inputs.scatter

@@ -12,7 +12,8 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import check_number, convergence, half_decades
+from mvpa_plugins.models.classifier import check_number, convergence
+from mvpa_plugins.models.grids import half_decades
 from mvpa_plugins.models.logistic import Loss, posteriors
 
 #: No gradient may be further from its value at the optimum than this share of the penalty.

@@ -16,13 +16,9 @@ import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-from mvpa_plugins.models.classifier import (
-    check_number,
-    class_weights,
-    convergence,
-    inverse_penalties,
-)
+from mvpa_plugins.models.classifier import check_number, class_weights, convergence
 from mvpa_plugins.models.first_use import spares_compiling
+from mvpa_plugins.models.grids import inverse_penalties
 
 #: A kernel matrix of this many samples is small, however few the features.
 _FEW = 1500

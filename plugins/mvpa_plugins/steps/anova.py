@@ -3,7 +3,7 @@
 The scratchpad holds ``selected`` (ascending positions) and ``f`` (each feature's statistic).
 """
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import special
 
 import mvpa
 from mvpa import Array, Samples
+from mvpa_plugins.steps.moments import best, selected
 
 
 def f_statistic(inputs: Samples, targets: Array) -> tuple[Array, int, int]:
@@ -39,8 +40,6 @@ def train(
     """
     if k is not None and p is not None:
         raise mvpa.InputError("Give anova either k or p, not both.")
-    if k is not None and not (isinstance(k, Integral) and k >= 1):
-        raise mvpa.InputError(f"anova's k must be a whole number of features, not {k!r}.")
     if p is not None and not (isinstance(p, Real) and 0 < p <= 1):
         raise mvpa.InputError(f"anova's p must be above 0 and at most 1, not {p!r}.")
     f, between_df, within_df = f_statistic(Samples.of(inputs), targets)
@@ -48,18 +47,12 @@ def train(
         # The tail is inverted directly, since 1 - p would lose a tiny p.
         share = special.betaincinv(within_df / 2, between_df / 2, 0.05 if p is None else p)
         k = max(1, int(np.count_nonzero(f * share * between_df >= (1 - share) * within_df)))
-    best = np.argpartition(f, -k)[-k:] if k < len(f) else np.arange(len(f))
-    return {"selected": np.sort(best), "f": f}
-
-
-def apply(inputs: Any, scratchpad: dict[str, Any]) -> Array:
-    """Return the selected features."""
-    return Samples.of(inputs).columns(scratchpad["selected"])
+    return {"selected": best("anova", f, k), "f": f}
 
 
 @mvpa.hookimpl
 def mvpa_steps() -> list[mvpa.Step]:
     """Offer ``anova``."""
     return [
-        mvpa.Step("anova", train, apply, targets="categories", selects=True, inner_products=True)
+        mvpa.Step("anova", train, selected, targets="categories", selects=True, inner_products=True)
     ]
