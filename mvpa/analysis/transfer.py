@@ -145,9 +145,7 @@ def _same_columns(held: Regressors, like: Regressors, used: Array) -> Regressors
 def _roles(first: Problem, other: Subject, data: Pattern) -> tuple[Array, Array]:
     """Mark the samples of another subject that trained each fold, and those it tests by default."""
     ours, trained = first.subject, first.all_folds == TRAIN
-
-    rows = {hash(r.astype(np.float32).tobytes()): i for i, r in enumerate(first.pattern.data)}
-    twins = np.array([rows.get(hash(r.astype(np.float32).tobytes()), -1) for r in data.data])
+    twins = guards.twins(data.data, first.pattern.data)
     copies = trained[:, twins] & (twins >= 0)
     names, theirs = _recordings(ours), _recordings(other)
     alike = other.n_samples == ours.n_samples

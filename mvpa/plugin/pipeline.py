@@ -32,7 +32,7 @@ class Pipeline:
         return any(step.needs_context for step in self.steps)
 
     def informed(self, perfmet: Perfmet, direction: str) -> Perfmet:
-        """Tell a perfmet of the analysis, as far as it asks; only the direction overrules a user."""
+        """Tell a perfmet what it asks about the analysis. Only the direction overrules a user."""
         model = self.model
         family = model.settings.get("family", model.defaults.get("family"))
         facts = {"acts_are": model.acts_are, "direction": direction, "family": family}

@@ -167,8 +167,12 @@ class Subject:
             (str(created), *repairs),
             tr,
         )
-        ends = {run: data[own[[0, -1]]].tobytes() for run, own in members(subj.runs).items()}
-        return replace(subj, recordings={run: f"{zlib.crc32(b):x}" for run, b in ends.items()})
+        # Two recordings of a few cells' spikes may well start alike.
+        rows = max(2, 2**12 // data[0].size)
+        some = {r: data[own[:: -(-len(own) // rows)]] for r, own in members(subj.runs).items()}
+        return replace(
+            subj, recordings={r: f"{zlib.crc32(a.tobytes()):x}" for r, a in some.items()}
+        )
 
     @property
     def n_samples(self) -> int:

@@ -21,7 +21,7 @@ from mvpa.subject.objects import Array, Mask, Pattern, Regressors, as_floats
 from mvpa.subject.subject import Subject, check_subject
 from mvpa.validation.curves import Curves, edge_warnings
 from mvpa.validation.design import Design
-from mvpa.validation.guards import lessons_of, taught
+from mvpa.validation.guards import lessons_of, taught, twins
 from mvpa.validation.problem import pose
 from mvpa.validation.tuning import Tuner
 
@@ -246,7 +246,7 @@ def fit_step(
     created = record("fit_step", step=step, on="another subject" if teacher is not subj else on)
     seen, lessons = held.seen, lessons_of(teacher, chosen) if step.reads_targets else ()
     if step.reads_targets:
-        now = chosen if teacher is subj else _same_samples(held.data, inputs[chosen])
+        now = chosen if teacher is subj else twins(held.data, inputs[chosen]) >= 0
         now = now | taught(subj, lessons)
         seen = now if seen is None else seen | now
     if step.selects:
@@ -262,12 +262,6 @@ def fit_step(
         if held.mask is not None and (earlier := taught(subj, held.mask.seen)).any():
             seen = earlier if seen is None else seen | earlier
     return subj.updated(created, patterns={name: replace(changed, seen=seen, created=created)})
-
-
-def _same_samples(data: Array, others: Array) -> Array:
-    """Mark the rows of `data` that are also rows of `others`."""
-    known = {hash(row.astype(np.float32).tobytes()) for row in others}
-    return np.array([hash(row.astype(np.float32).tobytes()) in known for row in data])
 
 
 def _chosen(subj: Subject, on: Any) -> Array:

@@ -72,6 +72,23 @@ def taught(subj: Subject, lessons: Sequence[str]) -> Array:
     return seen
 
 
+def twins(data: Array, others: Array) -> Array:
+    """Return the position among `others` of each row of `data`, or −1.
+
+    Rows of a few whole numbers, such as spike counts, are equal by chance and have no twins.
+    """
+
+    def keys(rows: Array) -> list[int]:
+        return [hash(row.astype(np.float32).tobytes()) for row in rows]
+
+    places = {key: place for place, key in enumerate(keys(others))}
+    found = np.array([places.get(key, -1) for key in keys(data)])
+    for row in np.flatnonzero(found >= 0):
+        if np.count_nonzero(data[row]) < 30 and not (data[row] % 1).any():
+            found[row] = -1
+    return found
+
+
 def check_peeking(
     subj: Subject,
     design: Design,

@@ -82,7 +82,7 @@ def test_block_means_of_a_second_loading_are_known_as_the_training_runs():
         mvpa.apply_folds(results, mvpa.concatenate([mvpa.average_blocks(recording(1)), means]))
 
 
-def test_apply_folds_scores_by_the_models_family():
+def test_apply_folds_scores_another_recording_of_spikes_by_the_models_family():
     rng = np.random.default_rng(0)
     first, second = (
         mvpa.Subject.from_arrays(
@@ -96,3 +96,6 @@ def test_apply_folds_scores_by_the_models_family():
     inherited = mvpa.apply_folds(results, second)
     named = mvpa.apply_folds(results, second, perfmet="log_likelihood")
     assert named.total_perf == inherited.total_perf
+    assert len(named.iterations[0].test_idx) == 60
+    with pytest.raises(mvpa.PeekingError):
+        mvpa.apply_folds(results, first, folds=np.full((1, 60), 2))
