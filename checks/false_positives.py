@@ -202,14 +202,18 @@ DESIGNS = [
 
 
 def rejections(design, seeds, signal=0.0, **overrides):
-    """Count the data sets with p ≤ 0.05."""
+    """Count the data sets with p ≤ 0.05. A refusal counts as an error, with or without signal."""
     count = 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", mvpa.AnalysisWarning)
         for seed in seeds:
             subj, options = design(np.random.default_rng([seed, DESIGNS.index(design)]), signal)
             options = {"permutations": PERMUTATIONS, **options, **overrides}
-            count += mvpa.cross_validate(subj, seed=seed, n_jobs=1, **options).p <= 0.05
+            try:
+                count += mvpa.cross_validate(subj, seed=seed, n_jobs=1, **options).p <= 0.05
+            except mvpa.InputError as error:
+                print(f"{design.__name__}, seed {seed}: {error}", file=sys.stderr)
+                count += not signal
     return count
 
 

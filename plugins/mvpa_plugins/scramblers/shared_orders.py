@@ -137,5 +137,7 @@ def out_of_step(runs: Iterable[tuple[Array, Array]]) -> bool:
         starts = size * rng.permutation(-(-len(order) // size))
         return [kind for start in starts.tolist() for kind in order[start : start + size]]
 
-    by_chance = ([shuffled(order) for order in orders] for _ in range(500))
+    # Short runs are often alike by luck, and if their counts are equal they seldom lack anything.
+    wary = most < 300 and len({tuple(sorted(order)) for order in orders}) == 1
+    by_chance = ([shuffled(order) for order in orders] for _ in range(10_000 if wary else 500))
     return all(likeness(some, some) < observed for some in by_chance)

@@ -72,11 +72,25 @@ def _as_one(flat: Array, selectors: Mapping[str, Array]) -> tuple[Family, Array]
     return Family(places, [Run(samples, np.arange(len(x)), samples)]), runs * (not apart)
 
 
+def _gains(family: Family, n_families: int) -> Array:
+    """Return the two factors, 2 × waves, between which each wave's is drawn."""
+    n = len(family.places)
+    gains = np.outer([-1.0, 1.0], np.ones(n))
+    if len(family.runs) > 1:
+        # An error in the persistence makes surrogates rougher, by the order of 1 / n, and a shared
+        # stimulus then scores lower. This tilt of the spectrum, set by simulation, offsets that.
+        gains *= np.arange(1, n + 1) ** (-0.4 / n)
+    elif n_families > 1:
+        # The second wave is an arch, which goes with the run's mean, and so stays with it.
+        gains[:, 1:2] = 1
+    return gains
+
+
 def _plan(
     targets: Array,
     selectors: Mapping[str, Array],
     what: str,
-    maker: Callable[[Array, Waves], Maker],
+    maker: Callable[[Array, Waves, Array], Maker],
     alike: bool | None,
     joined: bool,
 ) -> mvpa.Shuffle:
@@ -95,7 +109,8 @@ def _plan(
     for family, own in zip(found, pieces, strict=True):
         series = np.hstack([flat[run.whole] for run in family.runs])
         centred = _centred(series, own)
-        make = maker(centred, waves(tuple(family.places.tolist()), tuple(own.tolist())))
+        basis = waves(tuple(family.places.tolist()), tuple(own.tolist()))
+        make = maker(centred, basis, _gains(family, len(found)).astype(flat.dtype))
         parts.append((family.runs, own, series - centred, make))
 
     def draw(rng: np.random.Generator, count: int) -> Array:
@@ -109,11 +124,12 @@ def _plan(
     return mvpa.Shuffle(draw, description, reorders=False)
 
 
-def _flipping(series: Array, waves: Waves) -> Maker:
+def _flipping(series: Array, waves: Waves, gains: Array) -> Maker:
     sizes = waves[0](series)
 
     def make(rng: np.random.Generator, count: int) -> Array:
-        return waves[1](sizes * (2 * rng.integers(2, size=(count, len(sizes), 1), dtype="i1") - 1))
+        heads = rng.integers(2, size=(count, len(sizes)), dtype="i1")
+        return waves[1](sizes * np.where(heads, gains[1], gains[0])[..., None])
 
     return make
 
@@ -146,12 +162,12 @@ def plan_wavelet(
     if levels is not None and not (isinstance(levels, Integral) and levels >= 1):
         raise mvpa.InputError(f"wavelet's levels must be 1 or more, not {levels!r}.")
 
-    def maker(series: Array, waves: Waves) -> Maker:
+    def maker(series: Array, waves: Waves, gains: Array) -> Maker:
         if (n := len(series)) < 4:
             raise mvpa.InputError(f"wavelet needs runs of 4 samples or more, not {n}.")
         # The slowest bands have too few coefficients to permute, and would jump on wrapping round.
         slow = waves[1](waves[0](series) * (np.arange(n) < min(n // 2, 16))[:, None])
-        flipped, bands = _flipping(slow, waves), [series - slow]
+        flipped, bands = _flipping(slow, waves, gains), [series - slow]
         for _ in range(min(levels or n, int(np.log2(n)))):
             bands[:1] = pywt.dwt(bands[0], wavelet, "periodization", axis=0)
 
