@@ -4,6 +4,7 @@ Each ``bench_*`` function of each module here yields rows. Arguments narrow the 
 functions whose ``module.name`` contains one of them.
 """
 
+import compileall
 import importlib
 import pkgutil
 import sys
@@ -12,6 +13,8 @@ import traceback
 import warnings
 
 import benchmarks
+import mvpa
+import mvpa_plugins
 from benchmarks.harness import HEADER
 
 
@@ -32,6 +35,9 @@ def show(function):
 
 def main(words):
     warnings.simplefilter("ignore")
+    # pip compiles what it installs, peers included, but not a package that is being edited.
+    for package in (mvpa, mvpa_plugins):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     print(HEADER, flush=True)
     missed = False
     for found in pkgutil.iter_modules(benchmarks.__path__):

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import Lasso, LogisticRegression, RidgeClassifier
+from sklearn.linear_model import Lasso, LogisticRegression, RidgeClassifier, RidgeClassifierCV
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -87,9 +87,13 @@ def bench_sizes():
 
 def bench_converged():
     peer, name = LogisticRegression(tol=1e-7, max_iter=1000), "`LogisticRegression(tol=1e-7)`"
-    data = region()
-    data = replace(data, pattern=data.pattern.astype(np.float64))
-    yield compare("864 × 500 in float64, logreg", data, "logreg", peer, 0.015, name=name)
+    for shape, data in (
+        ("864 × 500", region()),
+        ("20,000 × 200", tall()),
+        ("1,080 × 2,000, 60 classes,", blocks(6, 60, 1, 2000, repeats=3, signal=0.3)),
+    ):
+        data = replace(data, pattern=data.pattern.astype(np.float64))
+        yield compare(f"{shape} in float64, logreg", data, "logreg", peer, 0.015, name=name)
 
 
 def bench_designs():
@@ -98,6 +102,9 @@ def bench_designs():
     sixty = blocks(6, 60, 1, 2000, repeats=3, signal=0.3)
     yield from rows("1,080 × 2,000, 60 classes", sixty, "lda", "svm", "logreg")
     yield from rows("400 × 5,000, 2 runs", blocks(2, 4, 5, 5000, repeats=10), "lda")
+    yield from rows("20,000 × 200, 2 runs", blocks(2, 4, 10, 200, repeats=250), "ridge")
+    many = blocks(10, 60, 1, 200, repeats=33, signal=0.3)
+    yield from rows("19,800 × 200, 60 classes", many, "ridge", "gnb", "logreg")
     yield from rows("800 × 5,000, 40 runs", blocks(40, 4, 5, 5000), "lda")
     data = blocks(10, 4, 5, 5000, repeats=5)
     place = np.arange(len(data.runs)) % 100
@@ -113,11 +120,18 @@ def bench_pipelines():
     model = mvpa.pipeline("zscore", mvpa.step("pca", components=50), "svm")
     peer = make_pipeline(StandardScaler(), PCA(50, random_state=0), SVC(kernel="linear"))
     yield compare("432 × 5,000, z-score + PCA + svm", data, model, peer, None, name=name)
+    model = mvpa.pipeline(mvpa.step("pca", components=20), "ridge")
+    peer = make_pipeline(PCA(20, random_state=0), RidgeClassifier())
+    larger = blocks(8, 4, 10, 3000, repeats=5)
+    yield compare("1,600 × 3,000, PCA to 20 + ridge", larger, model, peer, None, name=name)
     model = mvpa.pipeline(mvpa.step("anova", k=mvpa.Tune([50, 200, 1000])), "ridge")
     peer = make_pipeline(SelectKBest(k=200), RidgeClassifier())
     job = "432 × 5,000, tuned ANOVA + ridge, 20 permutations"
     yield compare(job, data, model, peer, None, fits=21 * 16, name=name, permutations=20)
     model = mvpa.model("ridge", alpha=mvpa.Tune([1e4, 1e3, 1e2, 1e1, 1.0]))
+    peer = RidgeClassifierCV([1e4, 1e3, 1e2, 1e1, 1.0])
+    yield compare("432 × 5,000, tuned ridge", data, model, peer, None)
+    yield compare("20,000 × 200, tuned ridge", tall(), model, peer, None)
     job = "432 × 5,000, tuned ridge, 1,000 permutations"
     yield compare(job, data, model, RidgeClassifier(), None, fits=1001 * 26, permutations=1000)
     for shape, data in (
@@ -128,12 +142,8 @@ def bench_pipelines():
         yield compare(job, data, *PEERS["lda"], fits=1001, permutations=1000)
 
 
-def bench_lasso():
-    rng = np.random.default_rng(0)
-    pattern = rng.standard_normal((10_000, 1000), dtype=np.float32)
-    target = (pattern @ rng.standard_normal(1000) + rng.standard_normal(10_000)).astype(np.float32)
-    runs, model = np.arange(10_000) // 1000, mvpa.model("lasso", alpha=0.05)
-    job = "10,000 × 1,000, lasso with 950 weights"
+def lasso_rows(job, pattern, target):
+    runs, model = np.arange(len(target)) // 1000, mvpa.model("lasso", alpha=0.05)
 
     def subject():
         return mvpa.Subject.from_arrays(pattern, regressors=target[:, None], runs=runs)
@@ -149,6 +159,15 @@ def bench_lasso():
     yield Row(job, "`Lasso`", peer, seconds, 2)
 
 
+def bench_lasso():
+    rng = np.random.default_rng(0)
+    pattern = rng.standard_normal((10_000, 1000), dtype=np.float32)
+    for used in (1000, 30):
+        target = pattern[:, :used] @ rng.standard_normal(used) + rng.standard_normal(10_000)
+        job = f"10,000 × 1,000, lasso, {used:,} features matter"
+        yield from lasso_rows(job, pattern, target.astype(np.float32))
+
+
 def bench_cold():
     """Time a new interpreter, with its imports and nothing compiled."""
     setup = "import numpy as np; X = np.random.default_rng(0).standard_normal((480, 2000))\n"
@@ -156,6 +175,7 @@ def bench_cold():
     subject = "mvpa.Subject.from_arrays(X, labels=y, runs=runs)"
     for model, module, name, settings in (
         ("lda", "linear_model", "RidgeClassifier", ""),
+        ("logreg", "linear_model", "LogisticRegression", ""),
         ("svm", "svm", "SVC", "kernel='linear'"),
     ):
         code = f"from sklearn import model_selection as m, {module}\n"

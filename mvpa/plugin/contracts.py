@@ -248,7 +248,8 @@ class Scrambler(Plugin):
         ``scramble(targets, selectors, rng, **settings)`` returns new targets. It gets the samples
         under analysis, without rest. `selectors` maps names to integer arrays: the subject's
         own, ``"runs"``, ``"blocks"``, ``"tasks"``, and ``"cells"``, within which labels must
-        stay if each fold is to keep its class counts.
+        stay if each fold is to keep its class counts. ``"place_in_run"`` and ``"block_in_run"``
+        number a run's samples and blocks, counting those that sit out.
     plan : callable, optional
         See `Shuffle`.
     """
