@@ -16,6 +16,7 @@ import benchmarks
 import mvpa
 import mvpa_plugins
 from benchmarks.harness import HEADER
+from mvpa_plugins.models import first_use
 
 
 def show(function):
@@ -38,6 +39,8 @@ def main(words):
     # pip compiles what it installs, peers included, but not a package that is being edited.
     for package in (mvpa, mvpa_plugins):
         compileall.compile_dir(package.__path__[0], quiet=1)
+    # Otherwise a fresh install times the slower ways that spare first calls the compiling.
+    first_use._SPARE_SECONDS = first_use._FEW_FITS = 0
     print(HEADER, flush=True)
     missed = False
     for found in pkgutil.iter_modules(benchmarks.__path__):

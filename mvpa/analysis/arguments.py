@@ -1,12 +1,12 @@
 """Checks of the arguments that analyses hand on to `cross_validate`."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mvpa.plugin.signatures import parameters_of
 from mvpa.subject.errors import check_option
 from mvpa.subject.images import as_mask
 from mvpa.subject.objects import Pattern
@@ -18,7 +18,7 @@ def check_keywords(
     options: Mapping[str, Any], *functions: Callable[..., Any], but: Iterable[str] = ()
 ) -> None:
     """Raise, with the right names, unless each option is a keyword of one of the functions."""
-    each = (p for function in functions for p in inspect.signature(function).parameters.values())
+    each = (p for function in functions for p in parameters_of(function).values())
     names = dict.fromkeys(p.name for p in each if p.kind is p.KEYWORD_ONLY and p.name not in but)
     for option in options:
         check_option("argument", option, names)

@@ -59,7 +59,7 @@ class EvenRows:
     ends: Array
 
     @classmethod
-    def of(cls, text: bytes, separator: str, width: int) -> "EvenRows | None":
+    def of(cls, text: bytes, separator: str, width: int) -> EvenRows | None:
         """Find the cells; None unless every line ends in a newline and has `width` of them."""
         spaced = separator == " "
         if not text.isascii() or b'"' in text:

@@ -132,7 +132,7 @@ def _owners(
     starts[brief] = np.floor(middles + 0.5 * (middles < n_volumes - 1)).clip(-1)
     stops[brief] = starts[brief] + 1
     owners, contested = np.full(n_volumes, _NO_EVENT), np.zeros(n_volumes, bool)
-    for event, span in enumerate(map(slice, starts.clip(0), stops.clip(0))):
+    for event, span in enumerate(map(slice, starts.clip(0), stops.clip(0), strict=True)):
         held = owners[span]
         rivals = (held >= 0) & (names[held] != names[event])
         if overlap is None and rivals.any():

@@ -124,7 +124,7 @@ class Plan:
     created: Created
 
     @classmethod
-    def of(cls, call: str | Created, given: Mapping[str, Any]) -> "Plan":
+    def of(cls, call: str | Created, given: Mapping[str, Any]) -> Plan:
         """Check the arguments of `load_subject`, and assemble all but the pattern."""
         options = {**DEFAULTS, **given}
         _check_arguments(options)

@@ -74,7 +74,7 @@ class Workspace:
     arrays: dict[str, Array]
 
     @classmethod
-    def read(cls, path: Path) -> "Workspace":
+    def read(cls, path: Path) -> Workspace:
         """Read a file."""
         return cls(path.name, dict(_leaves(read_variables(path))))
 

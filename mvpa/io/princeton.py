@@ -73,9 +73,9 @@ def load_princeton(
 
 def _cells(value: Any) -> list[Any]:
     """Return a cell array as a list; one of a single cell was read as that cell."""
-    if isinstance(value, dict | str):
+    if isinstance(value, dict) or np.isscalar(value):
         return [value]
-    return [] if value is None else list(np.atleast_1d(value) if np.isscalar(value) else value)
+    return [] if value is None else list(value)
 
 
 def _text(value: Any) -> str:
@@ -181,7 +181,7 @@ def _history(struct: Struct) -> list[str]:
 
 
 def _indices(values: Any) -> Array:
-    return np.atleast_1d(values).astype(np.int64) - 1
+    return np.array(values, ndmin=1).astype(np.int64) - 1
 
 
 def _reordered(value: Any, order: Array) -> Any:

@@ -35,7 +35,7 @@ class Scans:
     runs: Array
 
     @classmethod
-    def of(cls, images: Sequence[Any]) -> "Scans":
+    def of(cls, images: Sequence[Any]) -> Scans:
         """Make each 4-D image a run. A series of 3-D images has the runs in its names, or one."""
         lengths = [count_volumes(image) for image in images]
         files = np.repeat(np.arange(len(images)), lengths)

@@ -133,7 +133,7 @@ def load(path: str | os.PathLike[str], *, plugins: Iterable[Plugin] = ()) -> Any
                 return array[node["start"] :][: math.prod(node["shape"])].reshape(node["shape"])
 
             return Decoder(fetch, plugins).decode(json.loads(_read(file["manifest"]).tobytes()))
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or was not written by mvpa.save: {error}") from None

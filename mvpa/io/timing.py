@@ -35,7 +35,7 @@ def from_sidecar(image: Any, field: str) -> float | None:
     value = sidecar(path).get(field) if path else None
     try:
         return None if value is None else float(value)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(
             f"The sidecar of {file_name(image)}: {field} is {value!r}. Give a number of seconds."
         ) from None

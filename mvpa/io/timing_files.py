@@ -150,7 +150,7 @@ def _afni(path: Path, cells: Cells, name: str, n_runs: int | None) -> list[list[
                     float(duration) if duration else None,
                     first,
                 )
-            except (AttributeError, ValueError):
+            except AttributeError, ValueError:
                 raise InputError(
                     f"{place}: {cell!r} is not an AFNI time, such as 12.5 or 12.5:2."
                 ) from None
@@ -212,7 +212,7 @@ def spm_table(path: Path, units: str | None) -> Table:
                     label_text, np.broadcast_to(np.ravel(lengths), times.shape)
                 )
                 columns["trial_type"] += [str(name).strip()] * len(times)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{path.name}: names, onsets and durations need a cell for each condition, with one "
             "duration, or one for each onset."

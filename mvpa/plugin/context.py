@@ -28,7 +28,7 @@ class Context:
     mask: Mask | None = None
 
     @classmethod
-    def of(cls, subj: Subject, mask: Mask | None, analysed: object = None) -> "Context":
+    def of(cls, subj: Subject, mask: Mask | None, analysed: object = None) -> Context:
         """Return the context of all a subject's samples, given the `Regressors` under analysis."""
         selectors = {name: s.data for name, s in subj.selectors.items() if not s.is_group}
         confounds = {
@@ -39,7 +39,7 @@ class Context:
         }
         return cls(selectors | {"runs": subj.runs}, confounds, mask)
 
-    def only(self, samples: Array) -> "Context":
+    def only(self, samples: Array) -> Context:
         """Return the context of some samples."""
         return Context(
             {name: values[samples] for name, values in self.selectors.items()},
@@ -47,6 +47,6 @@ class Context:
             self.mask,
         )
 
-    def without_labels(self) -> "Context":
+    def without_labels(self) -> Context:
         """Return what `apply` may see."""
         return replace(self, selectors={k: v for k, v in self.selectors.items() if k == "runs"})

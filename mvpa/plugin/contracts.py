@@ -4,17 +4,18 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from mvpa.plugin.declarations import Evidence, Hat, Path, Shuffle, Tally
 from mvpa.plugin.princeton import PrincetonPair
+from mvpa.plugin.signatures import parameters_of
 from mvpa.subject.errors import InputError, PluginError, check_option
 from mvpa.subject.objects import Array
 
 #: The kind of targets that a plugin can work with.
-Targets: TypeAlias = Literal["categories", "continuous", "any"]
+type Targets = Literal["categories", "continuous", "any"]
 
 REQUIRED = inspect.Parameter.empty
 
@@ -22,7 +23,7 @@ REQUIRED = inspect.Parameter.empty
 @lru_cache(maxsize=512)
 def _keywords(function: Callable[..., Any], n_arrays: int) -> tuple[dict[str, Any], bool]:
     """Return the defaults of the parameters after the arrays, and whether it takes any other."""
-    parameters = list(inspect.signature(function).parameters.values())
+    parameters = list(parameters_of(function).values())
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     keywords = [p for i, p in enumerate(named) if i >= n_arrays or p.kind == p.KEYWORD_ONLY]
     return {p.name: p.default for p in keywords}, any(p.kind == p.VAR_KEYWORD for p in parameters)
@@ -74,7 +75,7 @@ class Plugin:
         """Call one of the plugin's functions, so that any failure names the plugin."""
         try:
             return function(*arrays, **settings)
-        except (InputError, PluginError, MemoryError):
+        except InputError, PluginError, MemoryError:
             raise
         except Exception as error:
             raise self.fault(f"raised {type(error).__name__}: {error}") from error
@@ -144,7 +145,7 @@ class Model(Plugin):
     @classmethod
     def from_princeton(
         cls, train: Callable[..., Any], test: Callable[..., Any], *, name: str | None = None
-    ) -> "Model":
+    ) -> Model:
         """Make a model from a pair that was ported line for line from the Princeton toolbox.
 
         Arrays are features × timepoints. ``train(trainpats, traintargs, args)`` gets the settings
@@ -261,7 +262,7 @@ class Scrambler(Plugin):
     plan: Callable[..., Shuffle] | None = None
 
     @classmethod
-    def from_plan(cls, name: str, plan: Callable[..., Shuffle]) -> "Scrambler":
+    def from_plan(cls, name: str, plan: Callable[..., Shuffle]) -> Scrambler:
         """Make a scrambler from ``plan(targets, selectors, **settings)`` alone."""
 
         def scramble(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvpa.plugin.contracts import Model, Step
+from mvpa.plugin.signatures import parameters_of
 from mvpa.plugin.tune import Tune
 from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
@@ -60,7 +61,7 @@ class _Trainer:
 
     def settings(self) -> dict[str, Any]:
         """Return the parameters that the user has set, so that results record them."""
-        defaults = inspect.signature(type(self.estimator)).parameters
+        defaults = parameters_of(type(self.estimator))
         return {
             name: value
             for name, value in self.estimator.get_params().items()

@@ -45,7 +45,7 @@ class Pipeline:
             }
         )
 
-    def assign(self, values: Mapping[tuple[int, str], Any]) -> "Pipeline":
+    def assign(self, values: Mapping[tuple[int, str], Any]) -> Pipeline:
         """Return a copy with settings changed, each given by its stage's position and its name."""
         stages: list[Any] = list(self.stages)
         for (position, name), value in values.items():

@@ -30,7 +30,7 @@ class PrincetonPair:
         result = self.test_function(_turned(inputs), hidden, given)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise TypeError("test must return the pair (acts, scratchpad).")
-        acts = np.atleast_2d(result[0])
+        acts: Array = np.atleast_2d(result[0])
         if acts.shape != hidden.shape:
             raise ValueError(
                 f"acts must be conditions × timepoints, {hidden.shape}, not {acts.shape}."

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any
 
 import pluggy
 
@@ -12,8 +12,6 @@ from mvpa.plugin import hooks
 from mvpa.plugin.contracts import Model, Perfmet, Plugin, Scrambler, Step
 from mvpa.plugin.estimators import as_model, as_step, is_estimator
 from mvpa.subject.errors import InputError, PluginError, check_option, warn
-
-Kind = TypeVar("Kind", bound=Plugin)
 
 KINDS: tuple[type[Plugin], ...] = (Model, Step, Perfmet, Scrambler)
 _OWN_DISTRIBUTION = "mvpa-toolbox"
@@ -115,7 +113,7 @@ def register(namespace: object) -> None:
         warn(duplicate)
 
 
-def resolve(kind: type[Kind], given: object) -> Kind:
+def resolve[Kind: Plugin](kind: type[Kind], given: object) -> Kind:
     """Return the plugin of this kind that `given` is or names."""
     if isinstance(given, str):
         entries = registry().entries[kind.kind]

@@ -32,7 +32,7 @@ class Samples:
         self.index = np.arange(len(source.rows)) if index is None else index
 
     @classmethod
-    def of(cls, inputs: Any) -> "Samples":
+    def of(cls, inputs: Any) -> Samples:
         """Wrap an array; `Samples` are returned as they are."""
         return inputs if isinstance(inputs, Samples) else cls(Source(as_floats(inputs, "inputs")))
 
@@ -54,7 +54,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, rows: Array) -> "Samples":
+    def __getitem__(self, rows: Array) -> Samples:
         return Samples(self.source, self.index[rows])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -160,7 +160,7 @@ class Samples:
         return scatter
 
     def gram(
-        self, other: "Samples | None" = None, *, centre: bool = True, precise: bool = False
+        self, other: Samples | None = None, *, centre: bool = True, precise: bool = False
     ) -> Array:
         """Return inner products with these samples: ``X @ X.T``, or ``other @ X.T``.
 

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from mvpa.plugin.context import Context
 from mvpa.runtime.workers import SMALL, SPARE_BYTES, in_threads, slices, workers_within_memory
 from mvpa.subject.blocks import members
 from mvpa.subject.objects import Array
-
-Value = TypeVar("Value")
 
 #: Long sums are taken in float32 over this many terms at a time, and added up in float64.
 _TERMS = 4096
@@ -31,7 +29,7 @@ class Memo:
         self._values: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
-    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def get[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Return the value for `key`, computing it if need be."""
         values = self._values
         if key not in values:
@@ -48,7 +46,7 @@ class Memo:
         """Let go of the values; they are computed again if asked for."""
         self._values = {}
 
-    def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[Memo], tuple[()]]:
         return Memo, ()
 
 
@@ -89,7 +87,7 @@ class Source:
         #: Of the rows in use, if a step needs it.
         self.context: Context | None = None
 
-    def with_targets(self, targets: Array) -> "Source":
+    def with_targets(self, targets: Array) -> Source:
         """Return a view that sums over these targets once, and subtracts for each fold."""
         view = copy.copy(self)
         view.targets, view.totals = targets, Memo()
@@ -128,7 +126,9 @@ class Source:
         list(self._map(fill, slices(len(rows), 2**20 // flat.shape[1])))
         return values
 
-    def _map(self, task: Callable[[Any], Value], parts: list[Any], task_bytes: int = 0) -> Any:
+    def _map[Value](
+        self, task: Callable[[Any], Value], parts: list[Any], task_bytes: int = 0
+    ) -> Any:
         if len(parts) == 1 or self.data.size < 4 * SMALL:
             return map(task, parts)
         return in_threads(task, parts, workers_within_memory(self.n_jobs, task_bytes, 0))

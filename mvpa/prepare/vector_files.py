@@ -8,14 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, starmap
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
 from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 
-Entries: TypeAlias = Iterator[tuple[str, Array]]
+type Entries = Iterator[tuple[str, Array]]
 
 _FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 _BOM = b"\xef\xbb\xbf"

@@ -6,12 +6,9 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from mvpa.runtime.workers import count_workers, serial_blas
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def backend_chosen() -> bool:
@@ -25,7 +22,7 @@ def backend_chosen() -> bool:
     return type(first) is type(second) and not first.nesting_level
 
 
-def elsewhere(
+def elsewhere[Item, Result](
     task: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield ``task(item)`` in order, from the chosen backend or else from processes."""
@@ -49,7 +46,7 @@ def _this_process() -> tuple[str, int]:
     return platform.node(), os.getpid()
 
 
-def _run(
+def _run[Item, Result](
     task: Callable[[Item], Result], item: Item, home: tuple[str, int]
 ) -> tuple[Result, dict[str, type[Warning]]]:
     """Run a task, and bring its warnings back if this is another process."""

@@ -3,14 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 QUIET_SECONDS = 1.5
 
 
-def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
     """Yield `items`, with a bar in a terminal or notebook once they have taken a while."""
     remaining = iter(items)
     start = time.monotonic()

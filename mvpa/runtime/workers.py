@@ -8,12 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 #: Bytes that all workers together may use, beyond one working copy of the data.
 SPARE_BYTES = 300 * 2**20
@@ -79,7 +76,7 @@ def serial_blas() -> Iterator[None]:
                 _limit.restore_original_limits()
 
 
-def in_threads(
+def in_threads[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None = None
 ) -> Iterator[Result]:
     """Yield ``task(item)`` in order, with few results waiting at any time.
@@ -120,13 +117,15 @@ def lending(n_jobs: int | None) -> Iterator[None]:
         _lent.reset(token)
 
 
-def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """Return ``task(item)`` for each item: in threads during `mvpa.fit`, in turn within a fold."""
     n_jobs = _lent.get()
     return list(map(task, items) if n_jobs == 1 else in_threads(task, items, n_jobs))
 
 
-def each(task: Callable[[Item], object], items: Sequence[Item], size: int) -> None:
+def each[Item](task: Callable[[Item], object], items: Sequence[Item], size: int) -> None:
     """Run tasks that fill an array of `size` values, in threads if that is worth it."""
     deque(map(task, items) if size < SMALL else in_threads(task, items), maxlen=0)
 

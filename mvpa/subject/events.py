@@ -46,7 +46,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.onsets)
 
-    def take(self, rows: Array) -> "Events":
+    def take(self, rows: Array) -> Events:
         """Return the events at these positions, or where a bool for each is true."""
         return Events(
             self.runs[rows],

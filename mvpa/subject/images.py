@@ -23,7 +23,7 @@ class Grid:
     affine: Array
 
     @classmethod
-    def of(cls, mask: Mask) -> "Grid":
+    def of(cls, mask: Mask) -> Grid:
         """Return the grid of a mask."""
         return cls(mask.data.shape, mask.affine)
 

@@ -1,7 +1,7 @@
 """The four kinds of object that a subject holds."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, check_option
 from mvpa.subject.memory import take_columns
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 #: Starts the NIfTI comment that holds `Mask.seen`.
 SEEN_NOTE = b"mvpa chose these voxels by the labels of "
@@ -87,7 +87,7 @@ class Mask:
         """The place of each voxel in millimetres, voxels × 3."""
         return np.asarray(np.argwhere(self.data) @ self.affine[:3, :3].T + self.affine[:3, 3])
 
-    def narrowed(self, keep: Array) -> "Mask":
+    def narrowed(self, keep: Array) -> Mask:
         """Return the mask of some of these voxels, given by position or by a bool for each."""
         data = np.zeros(self.data.shape, dtype=bool)
         data.flat[np.flatnonzero(self.data)[keep]] = True
@@ -155,7 +155,7 @@ class Pattern:
             )
         _set(self, data=_own(data))
 
-    def narrowed(self, keep: Array) -> "Pattern":
+    def narrowed(self, keep: Array) -> Pattern:
         """Return the pattern of the features at the ascending positions `keep`."""
         if len(keep) == self.data.shape[1]:
             return self

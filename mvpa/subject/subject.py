@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from mvpa.subject.labels import as_categories, as_selector
 from mvpa.subject.objects import Array, Mask, Pattern, Regressors, Selector, as_floats
 from mvpa.subject.usable import drop_unusable, own_and_scan
 
-Object: TypeAlias = Pattern | Regressors | Selector | Mask
-Held = TypeVar("Held")
+type Object = Pattern | Regressors | Selector | Mask
 
 _KINDS = {Pattern: "patterns", Regressors: "regressors", Selector: "selectors", Mask: "masks"}
 
 
-class Named(Mapping[str, Held]):
+class Named[Held](Mapping[str, Held]):
     """A read-only mapping from name to object."""
 
     def __init__(self, objects: Mapping[str, Held]) -> None:
@@ -108,7 +107,7 @@ class Subject:
         rest: object = "rest",
         tr: float | None = None,
         case_sensitive: bool = False,
-    ) -> "Subject":
+    ) -> Subject:
         """Make a subject from arrays.
 
         Features that are constant, or hold NaN or infinity, are dropped and reported.
@@ -219,12 +218,12 @@ class Subject:
 
     def updated(
         self, created: Created, notes: Iterable[str] = (), **objects: Mapping[str, Any]
-    ) -> "Subject":
+    ) -> Subject:
         """Return a subject with some objects of each kind replaced, and the call recorded."""
         merged: dict[str, Any] = {k: {**getattr(self, k), **new} for k, new in objects.items()}
         return replace(self, history=(*self.history, str(created), *notes), **merged)
 
-    def add(self, name: str, obj: Object) -> "Subject":
+    def add(self, name: str, obj: Object) -> Subject:
         """Return a subject that also holds `obj`, under a name that is new to its kind."""
         if type(obj) not in _KINDS:
             raise InputError(
@@ -241,15 +240,15 @@ class Subject:
             obj = replace(obj, created=created)
         return self.updated(created, repairs, **{kind: {name: obj}})
 
-    def remove(self, name: str, *, kind: str | None = None) -> "Subject":
+    def remove(self, name: str, *, kind: str | None = None) -> Subject:
         """Return a subject without the named object; `kind` settles a shared name."""
         return self._renamed(name, None, kind, record("remove", name=name))
 
-    def rename(self, name: str, new: str, *, kind: str | None = None) -> "Subject":
+    def rename(self, name: str, new: str, *, kind: str | None = None) -> Subject:
         """Return a subject in which an object has a new name; `kind` settles a shared name."""
         return self._renamed(name, new, kind, record("rename", name=name, new=new))
 
-    def _renamed(self, name: str, new: str | None, kind: str | None, call: Created) -> "Subject":
+    def _renamed(self, name: str, new: str | None, kind: str | None, call: Created) -> Subject:
         check_option("kind", kind, (None, *_KINDS.values()))
         kinds = [kind] if kind else list(_KINDS.values())
         check_option("name", name, [key for k in kinds for key in getattr(self, k)])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +27,8 @@ from mvpa.validation.spectral import (
 from mvpa.validation.target_batch import TargetBatch
 
 #: A setting's place in a pipeline: the position of its stage, and its name.
-Place: TypeAlias = tuple[int, str]
-Grid: TypeAlias = dict[Place, Sequence[Any]]
+type Place = tuple[int, str]
+type Grid = dict[Place, Sequence[Any]]
 
 
 def held_out_acts(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Curve:
     scores: Array
 
 
-Curves: TypeAlias = Mapping[str, Curve]
+type Curves = Mapping[str, Curve]
 
 
 def profile(perfmet: Perfmet, surface: Array, axis: int) -> Array:

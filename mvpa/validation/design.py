@@ -53,9 +53,7 @@ class Design:
     active: Array
 
     @classmethod
-    def of(
-        cls, subj: Subject, regressors: Regressors | None, *, keep_rest: bool = False
-    ) -> "Design":
+    def of(cls, subj: Subject, regressors: Regressors | None, *, keep_rest: bool = False) -> Design:
         """Return the design that a subject has with one set of its regressors."""
         selectors = {name: s.data for name, s in subj.selectors.items() if not s.is_group}
         codes = regressors.codes if regressors is not None and regressors.categorical else None
@@ -74,7 +72,7 @@ class Design:
         return design.with_shares() if design.items is not None else design
 
     @classmethod
-    def for_folds(cls, subj: Subject, regressors: str | None) -> "Design":
+    def for_folds(cls, subj: Subject, regressors: str | None) -> Design:
         """Return the design for building folds; a subject need have no regressors for that."""
         check_subject(subj)
         held = subj.regressors[subj.regressors_name(regressors)] if subj.regressors else None
@@ -119,7 +117,7 @@ class Design:
         check_option("selector", name, self.selectors)
         return self.selectors[name]
 
-    def only(self, samples: Array) -> "Design":
+    def only(self, samples: Array) -> Design:
         """Return the design of some samples, numbered from 0."""
         selectors = {name: values[samples] for name, values in self.selectors.items()}
         codes = None if self.codes is None else self.codes[samples]
@@ -136,7 +134,7 @@ class Design:
         shares[known] = (np.argsort(order) % n_shares)[position]
         return shares
 
-    def with_shares(self) -> "Design":
+    def with_shares(self) -> Design:
         """Add the selector ``"item_shares"``: the share of the stimuli that each belongs to."""
         assert self.items is not None
         known = self.active & (self.items >= 0)

@@ -1,9 +1,7 @@
 """Work that ignores the targets, kept from one scramble of a fold to the next."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
 class Kept:
@@ -17,17 +15,17 @@ class Kept:
         """Whether a value is kept, or would be."""
         return key in self._values or size < self.room
 
-    def each(
+    def each[Value](
         self, key: Hashable, make: Callable[[], Iterable[Value]], size: int
     ) -> Iterable[Value]:
         """Return the items for `key`; those that cannot be kept are made one at a time."""
         return self.get(key, lambda: list(make()), size) if self.affords(key, size) else make()
 
-    def get(self, key: Hashable, compute: Callable[[], Value], size: int = 0) -> Value:
+    def get[Value](self, key: Hashable, compute: Callable[[], Value], size: int = 0) -> Value:
         """Return the value for `key`, which takes about `size` bytes."""
         return self.measured(key, compute, lambda _: size)
 
-    def measured(
+    def measured[Value](
         self, key: Hashable, compute: Callable[[], Value], size: Callable[[Value], int]
     ) -> Value:
         """Return the value for `key`, whose size is known only once it is made."""

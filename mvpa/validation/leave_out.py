@@ -68,7 +68,7 @@ def leave_out(problem: Problem, source: Source, targets: Array) -> list[tuple[Ar
         fit, held = problem.splits[worst[1]]
         inputs = Samples(source)
         plain = train(problem.pipeline, inputs[fit], targets[fit]).test(inputs[held])
-    except (NotLinearError, InputError, np.linalg.LinAlgError):
+    except NotLinearError, InputError, np.linalg.LinAlgError:
         return None
     plain = plain.reshape(len(held), -1)
     digits = 1e-9 if source.is_precise(len(flat) <= source.flat.shape[1]) else 3e-5

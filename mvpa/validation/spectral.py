@@ -89,7 +89,7 @@ class _Design:
     mean: Array
 
     @classmethod
-    def of(cls, inputs: Samples, dtype: Any) -> "_Design":
+    def of(cls, inputs: Samples, dtype: Any) -> _Design:
         values = np.asarray(inputs).reshape(inputs.shape)
         mean = values.mean(axis=0, dtype=np.float64)
         matrix = np.ones((len(values), len(mean) + 1), dtype)

@@ -33,13 +33,13 @@ class TargetBatch:
         self._totals = Memo()
 
     @classmethod
-    def of_labels(cls, codes: Array, n_classes: int) -> "TargetBatch":
+    def of_labels(cls, codes: Array, n_classes: int) -> TargetBatch:
         """Make a batch from codes, problems × samples."""
         starts = np.r_[True, (codes[:, 1:] != codes[:, :-1]).any(axis=0)]
         return cls(one_hot(codes[:, starts].T, n_classes), np.cumsum(starts) - 1)
 
     @classmethod
-    def of_arrays(cls, targets: list[Array]) -> "TargetBatch":
+    def of_arrays(cls, targets: list[Array]) -> TargetBatch:
         """Make a batch from arrays of samples × outputs."""
         return cls(np.stack(targets, axis=1, dtype=np.float64), np.arange(len(targets[0])))
 

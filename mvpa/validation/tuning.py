@@ -92,7 +92,7 @@ class Tuner:
     keeps_steps: bool = False
 
     @classmethod
-    def of(cls, problem: Problem) -> "Tuner":
+    def of(cls, problem: Problem) -> Tuner:
         """Find and check the problem's `Tune` settings."""
         pipeline, design = problem.pipeline, problem.design
         path, last = pipeline.model.path, len(pipeline.steps)

@@ -224,5 +224,5 @@ def test_only_a_few_small_single_maps_are_spared_the_compiler(monkeypatch, tmp_p
     assert first_use.worth_compiling(replace(batch_of(27, 2), n_spheres=5), kernel)
     assert any(first_use.worth_compiling(small, kernel) for _ in range(500))
     monkeypatch.setattr(first_use, "_spared", 0)
-    (tmp_path / "module.k-12.py311.nbi").touch()
+    (tmp_path / "module.k-12.py314.nbi").touch()
     assert first_use.worth_compiling(small, kernel)

@@ -53,7 +53,7 @@ def test_the_most_active_class_is_the_estimators_guess(make_subject, estimator, 
 
 def test_a_moved_threshold_keeps_guesses_and_ranks(make_subject):
     subj = make_subject(classes=2, signal=0.2)
-    estimator = FixedThresholdClassifier(LogisticRegression(C=0.1), threshold=0.25)
+    estimator = FixedThresholdClassifier(LogisticRegression(alpha=10), threshold=0.25)
     acts, y = acts_of(mvpa.cross_validate(subj, estimator)), subj.regressors["conditions"].codes
     assert np.array_equal(acts.argmax(axis=1), predicted(estimator, subj))
     chances = predicted(estimator, subj, method="predict_proba")[:, 1]

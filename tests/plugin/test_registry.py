@@ -22,6 +22,16 @@ def hit_rate(acts, targets):
     return {"perf": float(np.mean(acts.argmax(axis=1) == targets.argmax(axis=1)))}
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports(make_subject):
+    def annotated(inputs: NDArray, targets: NDArray, *, unused: Fraction = 1):  # noqa: F821
+        return train(inputs, targets)
+
+    subj, model = make_subject(), mvpa.Model("annotated", annotated, distances)
+    assert model.defaults == {"unused": 1}
+    plain = mvpa.cross_validate(subj, mvpa.Model("plain", train, distances))
+    assert mvpa.cross_validate(subj, model).total_perf == plain.total_perf
+
+
 def test_a_plugin_works_from_a_script_and_by_name(make_subject):
     subj, model = make_subject(), mvpa.Model("test_centroid", train, distances)
     x, y = subj.patterns["pattern"].data, subj.regressors["conditions"].codes

@@ -101,7 +101,7 @@ def test_logreg_is_scikit_learns(shape, settings, small, monkeypatch):
     monkeypatch.setattr(logreg, "SMALL", small)
     inputs, labels, tested = draw(*shape, offset=1)
     peer = LogisticRegression(
-        C=0.3,
+        alpha=1 / 0.3,
         tol=1e-9,
         solver="newton-cg",
         fit_intercept=settings.get("intercept", True),
@@ -127,7 +127,7 @@ def test_logreg_reaches_the_float64_optimum_from_awkward_float32(shape, trouble)
         both[0] *= 100
     unit = 2.0**-40 if trouble == "tesla" else 1
     both = both.astype("f4")
-    peer = LogisticRegression(C=10, tol=1e-9, solver="newton-cholesky")
+    peer = LogisticRegression(alpha=0.1, tol=1e-9, solver="newton-cholesky")
     wanted = peer.fit(both[:n].astype("f8"), labels).predict_proba(both[n:].astype("f8"))
     acts, _ = fit("logreg", unit * both[:n], labels, unit * both[n:], C=10 / unit**2)
     np.testing.assert_allclose(acts, wanted, atol=1e-4)
@@ -136,7 +136,7 @@ def test_logreg_reaches_the_float64_optimum_from_awkward_float32(shape, trouble)
 @pytest.mark.parametrize("shape", SHAPES[:4])
 def test_smlr_is_scikit_learns(shape):
     inputs, labels, tested = draw(*shape)
-    peer = LogisticRegression(C=0.5, l1_ratio=1, solver="saga", tol=1e-8, max_iter=20_000)
+    peer = LogisticRegression(alpha=2, l1_ratio=1, solver="saga", tol=1e-8, max_iter=20_000)
     peer.set_params(random_state=0).fit(inputs, labels)
     acts, scratchpad = fit("smlr", inputs, labels, tested, C=0.5)
     np.testing.assert_allclose(acts, peer.predict_proba(tested), atol=1e-4)
@@ -183,7 +183,7 @@ def test_backprops_gradient(hidden):
 @pytest.mark.parametrize("shape", SHAPES[:2])
 def test_backprop_without_hidden_units_is_logistic_regression(shape):
     inputs, labels, tested = draw(*shape)
-    peer = LogisticRegression(C=0.5, tol=1e-9).fit(inputs, labels)
+    peer = LogisticRegression(alpha=2, tol=1e-9).fit(inputs, labels)
     _, scratchpad = fit("backprop", inputs, labels, tested, hidden=0, alpha=2)
     np.testing.assert_allclose(scratchpad["weights"].T, peer.coef_, atol=1e-3)
 

@@ -71,7 +71,7 @@ def test_ridge_prior_matches_scikit_learn(family, shape):
     for cell, strength in enumerate([30, 2]):
         peer = {
             "poisson": PoissonRegressor(alpha=strength / len(design), **options),
-            "bernoulli": LogisticRegression(C=1 / strength, **options),
+            "bernoulli": LogisticRegression(alpha=strength, **options),
             "gaussian": Ridge(strength),
         }[family].fit(design, responses[:, cell])
         assert fitted.scratchpad["weights"][:, cell] == pytest.approx(peer.coef_.ravel(), abs=3e-5)

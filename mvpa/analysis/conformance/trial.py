@@ -47,7 +47,7 @@ class Trial:
     problem: Problem
 
     @classmethod
-    def of(cls, name: str, subj: Subject, **options: Any) -> "Trial":
+    def of(cls, name: str, subj: Subject, **options: Any) -> Trial:
         """Pose an analysis of a subject."""
         return cls(name, pose(subj, PLAIN_MODEL, perfmet=_ERROR, n_jobs=1, **options))
 

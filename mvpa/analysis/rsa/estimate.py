@@ -187,7 +187,7 @@ def estimator(subj: Subject, options: Options) -> Estimator:
             "give distances. Fit the step on a separate localiser."
         )
     runs = np.unique(design.runs[used], return_inverse=True)[1]
-    shape = runs.max() + 1, len(conditions)
+    shape = int(runs.max()) + 1, len(conditions)
     counts = np.bincount(runs * shape[1] + codes, minlength=np.prod(shape)).reshape(shape)
     if across_runs and len(counts) < 2:
         raise InputError(
@@ -202,7 +202,7 @@ def estimator(subj: Subject, options: Options) -> Estimator:
     if not across_runs:
         runs, counts = np.zeros_like(runs), counts.sum(axis=0, keepdims=True)
     # Residuals of a few stray repeats would make a poorer estimate than those between runs.
-    repeated = noise is not None and counts.sum() >= 1.5 * np.count_nonzero(counts)
+    repeated = noise is not None and bool(counts.sum() >= 1.5 * np.count_nonzero(counts))
     if noise is not None and not repeated and len(counts) < 4:
         raise InputError(
             "The noise cannot be estimated without bias: that needs conditions to repeat within "

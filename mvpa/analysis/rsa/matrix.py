@@ -88,7 +88,7 @@ class RDM:
         """The upper triangle, row by row, as in SciPy's ``pdist``."""
         return np.asarray(squareform(self.data, checks=False))
 
-    def select(self, conditions: Sequence[Any]) -> "RDM":
+    def select(self, conditions: Sequence[Any]) -> RDM:
         """Return the RDM of some conditions, in the order given."""
         names = tuple(map(str, conditions))
         if names == self.conditions:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from mvpa.validation.problem import Problem
 from mvpa.validation.scrambles import Scrambles
 from mvpa.validation.tuning import Tuner
 
-Way: TypeAlias = Literal["batch", "evidence", "plain"]
+type Way = Literal["batch", "evidence", "plain"]
 
 
 class Drawn(Scrambles):
@@ -95,7 +95,7 @@ class Chunk:
     voxels: Array
     n_spheres: int
 
-    def packed(self) -> "Chunk":
+    def packed(self) -> Chunk:
         """Return a copy that holds only its own spheres' voxels, to send elsewhere."""
         inputs, members = compacted(self.inputs, self.members)
         context = _narrowed(self.context, self.members)

@@ -18,7 +18,7 @@ PROCESS_SECONDS = 4.0
 
 def spread(
     chunk: Callable[[int], Chunk], n_tasks: int, n_jobs: int | None, declared: bool, seconds: float
-) -> Generator[Array, None, None]:
+) -> Generator[Array]:
     """Yield each chunk's scores, in order.
 
     Declared paths leave Python's lock free and run in threads; the plain loop needs processes.

@@ -38,7 +38,7 @@ class Vocabulary:
     @classmethod
     def of(
         cls, subj: Subject, regressors: Regressors, samples: Array, candidates: Any = None
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """Gather the words of some samples, and add the candidates that differ from them."""
         features = regressors.data[samples].reshape(len(samples), -1)
         numbers = word_numbers(features)

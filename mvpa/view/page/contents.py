@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import singledispatch
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas
@@ -28,7 +28,7 @@ from mvpa.view.page.parts import Picture, Table, picture, table
 from mvpa.view.phrases import counted
 from mvpa.view.plots import brain, design, models, rows, scores, similarity
 
-Parts: TypeAlias = Iterator[Picture | Table]
+type Parts = Iterator[Picture | Table]
 
 #: The most conditions, regions or cells that get figures of their own.
 _MOST_PANELS = 8

@@ -28,7 +28,7 @@ def call_in(line: str) -> Created | None:
     try:
         call: Any = ast.parse(line, mode="eval").body
         return Created(name, {given.arg: _value(given.value) for given in call.keywords})
-    except (SyntaxError, AttributeError):
+    except SyntaxError, AttributeError:
         return None
 
 
@@ -122,7 +122,7 @@ def _sentence(call: Created) -> str:
         return ""
     try:
         return _SENTENCES[call.function](call.arguments)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         # A call that is not known here, or came from other software, is quoted as it was made.
         return f"Then {call} was run."
 

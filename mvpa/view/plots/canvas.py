@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from mvpa.subject.errors import InputError
 
-Size: TypeAlias = tuple[float, float]
-Style: TypeAlias = dict[str, Any]
+type Size = tuple[float, float]
+type Style = dict[str, Any]
 
 # The colours of Okabe and Ito (2008), which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (

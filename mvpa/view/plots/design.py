@@ -80,7 +80,7 @@ def _roles(source: Any, given: Any, regressors: str | None) -> Array:
     canvas.expect("folds", source, Results, Subject, np.ndarray)
     if source.ndim not in (1, 2):
         raise InputError(f"Folds are shaped folds × samples, not {source.shape}.")
-    return np.atleast_2d(source)
+    return np.asarray(np.atleast_2d(source))
 
 
 def folds(

@@ -89,7 +89,7 @@ class Design:
         return bool(self.values.dtype == np.float64)
 
     @cached_property
-    def refined(self) -> "Design":
+    def refined(self) -> Design:
         """The same design in float64."""
         precise = copy.copy(self)
         precise._fill(np.float64)

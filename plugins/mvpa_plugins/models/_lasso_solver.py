@@ -5,14 +5,11 @@ group of targets, and only the steepest are searched; a last product confirms th
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 import mvpa
 from mvpa import Array, Samples
-
-Result = TypeVar("Result")
 
 #: The Cholesky factors and gradients of a group of targets take about this many bytes at most.
 _GROUP_BYTES = 32 * 2**20
@@ -60,7 +57,7 @@ class Design:
         sums = self.inputs.sums(vectors.T, precise=True)
         return np.asarray(sums + np.outer(vectors.sum(axis=1), shift))
 
-    def in_groups(self, task: Callable[["Group"], Result]) -> list[Result]:
+    def in_groups[Result](self, task: Callable[[Group], Result]) -> list[Result]:
         """Run a task on each group of targets. The groups do not depend on the workers."""
         n_targets = self.targets.shape[1]
         most = max(1, min(_GROUP_BYTES // (8 * self.room**2 + 8 * len(self.rows)), _MOST_IN_GROUP))

@@ -35,7 +35,8 @@ class Family:
             raise mvpa.InputError(
                 f"The {self.name} family needs {needs}, but cell {place[-1]} has "
                 f"{responses[place]:.9g}. Give spike counts as the pattern, neither as rates nor "
-                'z-scored, with direction="encode"; or choose another family.'
+                'z-scored, with direction="encode"; or choose another family. Counts given as '
+                "regressors do not stay counts when a permutation test gives them random phases."
             )
 
     def constant(self, responses: Array) -> Array:

@@ -69,7 +69,7 @@ def _basis(batch: mvpa.Batch) -> _Basis:
     return _Basis(columns, np.ones(columns.shape), size, classes, None)
 
 
-def _designs(batch: mvpa.Batch, basis: _Basis, residuals: bool) -> list["Design"]:
+def _designs(batch: mvpa.Batch, basis: _Basis, residuals: bool) -> list[Design]:
     """Return the folds as arrays, in as few lots as memory allows."""
     from mvpa_plugins.models._sphere_systems import Design
 
@@ -91,7 +91,7 @@ def _designs(batch: mvpa.Batch, basis: _Basis, residuals: bool) -> list["Design"
     ]
 
 
-def _prepared(batch: mvpa.Batch, residuals: bool) -> tuple[_Basis, list["Design"]]:
+def _prepared(batch: mvpa.Batch, residuals: bool) -> tuple[_Basis, list[Design]]:
     key = ("linear spheres", residuals)
     if key not in batch.shared:
         basis = _basis(batch)
@@ -100,7 +100,7 @@ def _prepared(batch: mvpa.Batch, residuals: bool) -> tuple[_Basis, list["Design"
     return basis, designs
 
 
-def _ways(design: "Design", sizes: Array, ridge: bool) -> Array:
+def _ways(design: Design, sizes: Array, ridge: bool) -> Array:
     """Rank the ways to solve each sphere by their rough count of operations: spheres × ways."""
     n, m, p = design.order.shape[1], design.totals.shape[1], sizes.astype(float)
     folds, train, test = len(design.order), design.n_train.mean(), design.n_test.mean()
@@ -123,8 +123,8 @@ class _UnhealthyError(Exception):
 
 
 def _solved(
-    batch: mvpa.Batch, designs: list["Design"], value: float, n_classes: int, centre: bool
-) -> Iterator[tuple[int, int, "Design", Array, Array]]:
+    batch: mvpa.Batch, designs: list[Design], value: float, n_classes: int, centre: bool
+) -> Iterator[tuple[int, int, Design, Array, Array]]:
     """Yield a group of lanes, its first tested sample, some folds, their hats and residuals."""
     from mvpa_plugins.models import _sphere_systems as systems
 
@@ -151,7 +151,7 @@ def _solved(
         done += n_tested
 
 
-def _folds(design: "Design", done: int) -> Iterator[tuple[int, slice, slice]]:
+def _folds(design: Design, done: int) -> Iterator[tuple[int, slice, slice]]:
     """Yield each fold's number in the design, and its rows of the hats and of all the answers."""
     start = 0
     for fold, count in enumerate(design.n_test.tolist()):

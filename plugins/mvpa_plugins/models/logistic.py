@@ -34,14 +34,14 @@ class Loss:
     each: bool = False
 
     @classmethod
-    def of(cls, targets: Array, class_weight: str | None, each: bool = False) -> "Loss":
+    def of(cls, targets: Array, class_weight: str | None, each: bool = False) -> Loss:
         """Make the loss of one-hot targets, samples × classes."""
         counts = targets.sum(axis=0, dtype=np.float64)
         wanted = np.ascontiguousarray(targets.T[counts > 0], dtype=np.float64)
         costs = targets @ class_weights(counts, class_weight)
         return cls(wanted, costs, counts > 0, each and len(wanted) > 1)
 
-    def astype(self, dtype: Any) -> "Loss":
+    def astype(self, dtype: Any) -> Loss:
         """Return the loss for logits of another precision."""
         return replace(self, wanted=self.wanted.astype(dtype), costs=self.costs.astype(dtype))
 

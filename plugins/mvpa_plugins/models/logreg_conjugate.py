@@ -32,7 +32,7 @@ class _Move(NamedTuple):
     image: Array
     offsets: Array
 
-    def plus(self, share: float, other: "_Move") -> "_Move":
+    def plus(self, share: float, other: _Move) -> _Move:
         return _Move(*(a + share * b for a, b in zip(self, other, strict=True)))
 
     def along(self, gradient: tuple[Array, Array]) -> float:
@@ -170,7 +170,7 @@ class _Point(NamedTuple):
     probabilities: Array
 
     @classmethod
-    def of(cls, loss: Loss, logits: Array) -> "_Point":
+    def of(cls, loss: Loss, logits: Array) -> _Point:
         return cls(logits, *loss(logits))
 
 

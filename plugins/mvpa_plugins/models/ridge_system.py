@@ -38,7 +38,7 @@ class RidgeSystem:
         self.precise = precise or self.inputs.is_precise(self.wide)
         self.matrix = product(centre=self.centre, precise=precise)
 
-    def factorise(self, alpha: float) -> "RidgeSystem":
+    def factorise(self, alpha: float) -> RidgeSystem:
         """Prepare to solve with one penalty."""
         self.alpha, diagonal = alpha, self.matrix.diagonal().copy()
         # A centred Gram matrix is singular along the constant, which centred targets never

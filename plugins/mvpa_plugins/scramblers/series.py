@@ -41,7 +41,7 @@ def _same_stimulus(values: Array, run: Array, places: Array) -> Array:
     same = flat @ flat.T > 0.9 * np.sqrt(power * power.T)
     same &= overlap >= 0.25 * np.maximum.outer(lengths, lengths)
     leaders = np.full(len(own), -1)
-    for number in np.argsort(-lengths, kind="stable"):
+    for number in np.argsort(-lengths, kind="stable").tolist():
         if leaders[number] < 0:
             leaders[same[number] & (leaders < 0)] = leaders[number] = number
     return numbered(leaders)

@@ -15,7 +15,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 
@@ -26,9 +25,9 @@ from mvpa_plugins.scramblers.series import Family, Run, described, families
 from mvpa_plugins.scramblers.shared_orders import sketch
 
 #: Makes a number of surrogates of one series, which is time × columns.
-Maker: TypeAlias = Callable[[np.random.Generator, int], Array]
+type Maker = Callable[[np.random.Generator, int], Array]
 #: The transforms from time to waves and back, along the last axis but one. Slow waves come first.
-Waves: TypeAlias = tuple[Callable[[Array], Array], Callable[[Array], Array]]
+type Waves = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 
 #: The components of longer series take too long to find, and are nearly cosines.
 _LONGEST = 1500
