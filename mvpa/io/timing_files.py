@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mvpa.io.cells import Cells, is_workbook, read_cells
+from mvpa.io.cells import Cells, is_workbook, read_cells, read_text, split_cells
 from mvpa.io.matlab import read_variables
 from mvpa.io.numerals import is_number, parse_number
 from mvpa.io.paths import RUN_IN_NAME, run_number
@@ -32,7 +32,10 @@ def is_timing(source: Any) -> bool:
         return False
     if source.name.endswith("events.tsv"):
         return False
-    rows = read_cells(source, ("onset", "duration")).rows
+    text = read_text(source)
+    if re.match(r"onset[,;\t]\w", text):
+        return False
+    rows = split_cells(source.name, text, ("onset", "duration")).rows
     if not rows:
         return source.suffix.lower() not in (".csv", ".tsv")
     headed = any("onset" in cell.lower() for row in rows if len(row) > 1 for cell in row)

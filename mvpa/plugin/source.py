@@ -19,7 +19,7 @@ _TERMS = 4096
 #: Products of this many multiplications take a few milliseconds, even in float64.
 _CHEAP = 2e8
 #: The totals of all cells are kept if they have this many values at most; fewer for one scramble.
-_KEPT, _KEPT_OF_TARGETS = 2**24, 2**20
+_KEPT, _KEPT_OF_SCRAMBLE = 2**24, 2**20
 
 
 class Memo:
@@ -83,14 +83,15 @@ class Source:
         self.n_jobs = n_jobs
         self.memo = Memo()
         self.targets: Array | None = None
+        self.scrambled = False
         self.totals = Memo()
         #: Of the rows in use, if a step needs it.
         self.context: Context | None = None
 
-    def with_targets(self, targets: Array) -> Source:
+    def with_targets(self, targets: Array, scrambled: bool = False) -> Source:
         """Return a view that sums over these targets once, and subtracts for each fold."""
         view = copy.copy(self)
-        view.targets, view.totals = targets, Memo()
+        view.targets, view.scrambled, view.totals = targets, scrambled, Memo()
         return view
 
     @property
@@ -156,9 +157,10 @@ class Source:
             return add(index)
         size = size or self.flat.shape[1]
         parts: list[Array] = []
-        if 0 < len(self.cells) * size <= (_KEPT_OF_TARGETS if of_targets else _KEPT):
-            # Scrambles already run side by side.
-            each = map if of_targets else partial(self._map, task_bytes=24 * size)
+        # Scrambles already run side by side, each with totals of its own.
+        crowded = of_targets and self.scrambled
+        if 0 < len(self.cells) * size <= (_KEPT_OF_SCRAMBLE if crowded else _KEPT):
+            each = map if crowded else partial(self._map, task_bytes=24 * size)
             parts = memo.get((key, "cells"), lambda: list(each(add, self.cells)))
         whole = memo.get(key, lambda: _added(parts) if parts else add(np.arange(n_rows)))
         if not n_others:

@@ -128,7 +128,7 @@ class Problem:
         """Return the inputs and targets, for the true regressors or for scrambled ones."""
         if self.direction == "decode":
             targets = self.targets if regressors is None else regressors
-            return source.with_targets(targets), targets
+            return source.with_targets(targets, regressors is not None), targets
         if regressors is not None:
             true, source = source, Source(regressors, shared=True)
             if self.pipeline.needs_context:
