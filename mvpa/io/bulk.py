@@ -98,8 +98,6 @@ class EvenRows:
 
         options: dict[str, Any] = {"sep": self.separator, "header": None, "na_filter": False}
         options |= {"skip_blank_lines": False, "low_memory": False}
-        if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
-            options["float_precision"] = "round_trip"
         ends, values = self.ends.ravel(), np.empty(self.ends.shape)
 
         def parse(part: slice) -> bool:

@@ -106,14 +106,31 @@ class Conjugate:
         weights = design.system.weights(weights) if design.wide else weights
         return weights, offsets - design.inputs.mean_product(weights) if design.centre else offsets
 
-    def _eased(self, gradient: tuple[Array, Array], penalty: float, bend: float) -> _Move:
-        """Return Newton's step for a loss that bends alike at all samples."""
-        design = self.design
+    def _pivots(self, probabilities: Array) -> Array:
+        """Return, for each class, the mean of the samples at which its loss bends."""
+        sums, totals = self.design.gradient(self.loss.costs * probabilities * (1 - probabilities))
+        return np.asarray(sums / np.maximum(totals, 1e-30)[:, None])
+
+    def _eased(
+        self, gradient: tuple[Array, Array], penalty: float, bend: float, pivots: Array | None
+    ) -> _Move:
+        """Return Newton's step for a loss that bends alike at all samples, about the pivots.
+
+        Turning a class's boundary about its pivot leaves its offset's gradient as it was.
+        """
+        design, (pulls, sums) = self.design, gradient
+        if pivots is not None:
+            pulls = pulls - sums[:, None] * pivots
         if self.factorised:
-            weights = design.system.solve(gradient[0].T).T / -bend
+            weights = design.system.solve(pulls.T).T / -bend
         else:
-            weights = gradient[0] / -(penalty + bend * design.diagonal)
-        return design.move(weights, gradient[1] / -(bend * len(self.loss.costs)))
+            weights = pulls / -(penalty + bend * design.diagonal)
+        move = design.move(weights, sums / -(bend * len(self.loss.costs)))
+        if pivots is None:
+            return move
+        move = move._replace(offsets=move.offsets - np.vecdot(move.image, pivots))
+        # A softmax ignores whatever all classes share.
+        return move if self.loss.each else _Move(*(part - part.mean(axis=0) for part in move))
 
     @np.errstate(all="ignore")
     def minimise(self, penalty: float) -> bool:
@@ -123,7 +140,7 @@ class Conjugate:
         point = _Point.of(loss, design.logits(at))
         gains: list[float] = []
         last: tuple[_Move, tuple[Array, Array], float] | None = None
-        bend, since = np.inf, -np.inf
+        bend, since, pivots = np.inf, -np.inf, None
         for step in range(_MOST_STEPS):
             pulls, sums = design.gradient(point.errors)
             gradient = pulls + penalty * at.weights, sums
@@ -139,7 +156,10 @@ class Conjugate:
                     if self.factorised:
                         least = 1e-12 * design.system.matrix.diagonal().max()
                         design.system.factorise(max(penalty / bend, least))
-            move = self._eased(gradient, penalty, bend)
+            # The pivots settle, so they are found at steps 1, 2, 4, 8 and so on.
+            if design.centre and step.bit_count() == 1:
+                pivots = self._pivots(point.probabilities)
+            move = self._eased(gradient, penalty, bend, pivots)
             slope = move.along(gradient)
             if last is not None:
                 # Hestenes and Stiefel's share of the last step keeps the two conjugate.
