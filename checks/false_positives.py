@@ -45,6 +45,13 @@ def unbalanced_blocks(rng, signal):
     return subj, {"model": mvpa.pipeline(mvpa.step("anova", k=10), "ridge"), "permutations": 19}
 
 
+def rare_blocks(rng, signal):
+    """Undeclared blocks back to back, of which ten in twelve have one class."""
+    labels = np.repeat(np.maximum(orders(rng, 4, 12, 12) - 9, 0), 8)
+    pattern = autoregressive(rng, len(labels)) + 2 * signal * effects(rng, labels)
+    return mvpa.Subject.from_arrays(pattern, labels=labels, runs=np.arange(384) // 96), {}
+
+
 def items(rng, signal, **options):
     """Stimuli that repeat in every run, each with a pattern of its own."""
     item = orders(rng, 4, 24, 24)
@@ -198,6 +205,7 @@ DESIGNS = [
     short_film,
     partly_shared_stimulus,
     partly_shared_order,
+    rare_blocks,
 ]
 
 

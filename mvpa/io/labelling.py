@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mvpa.io.event_files import RunEvents
-from mvpa.subject.blocks import members, stretches
+from mvpa.subject.blocks import infer_blocks, members, stretches
 from mvpa.subject.created import Created
 from mvpa.subject.errors import InputError, listed, repair, warn
 from mvpa.subject.events import Events, join_events
@@ -16,7 +16,7 @@ from mvpa.subject.objects import Array, Selector, sealed
 from mvpa.subject.subject import Subject
 
 OVERLAP_RULES = (None, "unlabelled", "latest", "earliest")
-#: Events of one condition with less rest than this between them belong to one block.
+#: Events with less rest than this between them can belong to one block.
 BLOCK_GAP_SECONDS = 6.0
 
 _NO_EVENT, _CONTESTED = -1, -2
@@ -54,7 +54,7 @@ def with_events(
     codes = np.r_[kinds.codes[: len(events)], -1, kinds.codes[-1]][owners]
     _check_labelled(kinds.names, codes, shift, repairs)
     conditions = replace(kinds, data=sealed(one_hot(codes, len(kinds.names))))
-    blocks = _join_blocks(stretches(runs, codes), codes, runs, tr)
+    blocks = _blocks(owners, codes, runs, tr)
     columns = {f"event_{n}" if n in _RESERVED else n: v for n, v in events.columns.items()}
     selectors = {
         name: as_selector(
@@ -180,11 +180,12 @@ def _check_labelled(names: Sequence[str], codes: Array, shift: float, notes: lis
         )
 
 
-def _join_blocks(blocks: Array, codes: Array, runs: Array, tr: float) -> Array:
-    """Join stretches of one condition that only a brief rest divides."""
-    inside = np.flatnonzero(blocks >= 0)
-    same = (np.diff(codes[inside]) == 0) & (np.diff(runs[inside]) == 0)
-    near = (np.diff(inside) - 1) * tr < BLOCK_GAP_SECONDS
-    joined = np.full(len(blocks), -1)
-    joined[inside] = np.cumsum(np.r_[False, ~(same & near)])[: len(inside)]
-    return joined
+def _blocks(owners: Array, codes: Array, runs: Array, tr: float) -> Array:
+    """Infer the blocks with each event as one sample, and brief rests left out."""
+    events, inside = stretches(runs, codes, owners), np.flatnonzero(codes >= 0)
+    begins = np.diff(events[inside], prepend=-1) != 0
+    rested = ((np.diff(inside, prepend=0) - 1) * tr >= BLOCK_GAP_SECONDS)[begins]
+    first = inside[begins]
+    spells = np.cumsum(rested | (np.diff(runs[first], prepend=-1) != 0))
+    blocks = infer_blocks(spells, codes[first]) if len(first) else first
+    return np.asarray(np.r_[blocks, -1][events])

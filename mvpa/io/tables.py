@@ -184,7 +184,7 @@ def _from_frame(frame: Any) -> Table:
 
     def floats(places: list[int]) -> Array | None:
         values = frame.iloc[:, places].to_numpy()
-        return values.astype(np.float64, copy=False) if values.dtype.kind in "iuf" else None
+        return values.astype(np.float64, copy=False) if values.dtype.kind in "biuf" else None
 
     places = _places([str(name).strip() for name in frame.columns], cells)
     return Table("The table", Columns(places, cells, floats, commas=True), list(range(len(frame))))

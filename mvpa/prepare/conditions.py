@@ -10,7 +10,7 @@ from mvpa.prepare.runs import places_in_runs, uncensored
 from mvpa.runtime.workers import slices
 from mvpa.subject.blocks import members
 from mvpa.subject.created import record
-from mvpa.subject.errors import InputError, check_option, repair
+from mvpa.subject.errors import InputError, check_option, repair, warn
 from mvpa.subject.labels import label_text
 from mvpa.subject.objects import Array, Selector, sealed
 from mvpa.subject.subject import Subject, check_subject
@@ -114,6 +114,19 @@ def _averager(samples: Array, groups: Array) -> Callable[[Array], Array]:
     return means
 
 
+def _uneven_noise(codes: Array, lengths: Array) -> list[str]:
+    """Warn if some condition's means are of fewer samples, and so noisier."""
+    usual = [lengths[own].mean() for own in members(codes).values()]
+    if max(usual) <= 1.15 * min(usual):
+        return []
+    message = (
+        f"Some conditions' blocks average {min(usual):.3g} samples and others' {max(usual):.3g}, "
+        "so their means differ in noise. Models that use variances, such as gnb, can decode that "
+        'alone. Mark the ends of the long blocks in the selector "censored".'
+    )
+    return [warn(message)]
+
+
 def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
     """Return a subject with one sample for each block: the mean of its volumes.
 
@@ -173,5 +186,7 @@ def average_blocks(subj: Subject, *, regressors: str | None = None) -> Subject:
         for key in (*subj.regressors, *subj.selectors)
         if key not in averaged and key not in selectors
     ]
+    if subj.regressors[name].categorical:
+        repairs += _uneven_noise(subj.regressors[name].codes[firsts], np.bincount(groups))
     history = (*subj.history, str(created), *repairs)
     return Subject(patterns, averaged, selectors, subj.masks, history, recordings=subj.recordings)

@@ -1,6 +1,7 @@
 """Send tasks to other processes, or to the joblib backend that the user has chosen."""
 
 import os
+import pickle
 import platform
 import threading
 import warnings
@@ -36,10 +37,17 @@ def elsewhere[Item, Result](
         max_nbytes=None,
     )
     home = _this_process()
-    for result, caught in parallel(joblib.delayed(_run)(task, item, home) for item in items):
-        for message, category in caught.items():
-            warnings.warn(message, category, stacklevel=1)
-        yield result
+    try:
+        for result, caught in parallel(joblib.delayed(_run)(task, item, home) for item in items):
+            for message, category in caught.items():
+                warnings.warn(message, category, stacklevel=1)
+            yield result
+    except pickle.PicklingError as error:
+        error.add_note(
+            "To reach other processes, plugins must hold no lock or open file, and their "
+            "annotations must name what is imported. Use the loky or dask backend, or none."
+        )
+        raise
 
 
 def _this_process() -> tuple[str, int]:

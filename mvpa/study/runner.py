@@ -90,7 +90,8 @@ def run_study(
     ]
     n_missing = sum(len(units) for _, units in todo)
     reused = sum(map(len, planned.values())) - n_missing
-    say(f"Checked {len(planned)} subjects: {n_missing} to run, {reused} already done.")
+    whom = "1 subject" if len(planned) == 1 else f"{len(planned)} subjects"
+    say(f"Checked {whom}: {n_missing} to run, {reused} already done.")
     if check_only:
         return outcome
     for work, failed in _finished(todo, scheduler, n_jobs):

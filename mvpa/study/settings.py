@@ -235,6 +235,8 @@ def read_study(path: Path) -> Study:
     """Read and check a study file, but not the files that it names."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file. `mvpa init` writes one.") from None
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise InputError(
             f"{path.name} is not valid TOML: {error}. Save it as UTF-8, put text in quotes, and "

@@ -36,21 +36,41 @@ def stretches(runs: Array, codes: Array, *others: Array) -> Array:
     return np.where(codes >= 0, blocks, -1)
 
 
-def infer_blocks(runs: Array, codes: Array, items: Array | None) -> Array:
+def infer_blocks(runs: Array, codes: Array, items: Array | None = None) -> Array:
     """Return the blocks of a design that declares none: its stretches of equal labels.
 
-    Trials in random order repeat a label now and then. If lone samples are common and repeats
-    no commoner than chance makes them, each sample is a block of its own.
+    Trials or blocks in random order repeat a label now and then, and the commoner label would get
+    the longer blocks. So where stretches are multiples of one length, and repeats no commoner than
+    chance makes them, they are cut to that length.
     """
     blocks = stretches(runs, codes) if items is None else stretches(runs, codes, items)
-    active = codes >= 0
-    lengths = np.bincount(blocks[active])
-    if not len(lengths) or np.mean(lengths == 1) < 0.3:
+    order = np.argsort(runs, kind="stable")
+    order = order[codes[order] >= 0]
+    lengths = np.bincount(blocks[order])
+    usual = np.flatnonzero(np.bincount(lengths) >= 0.3 * len(lengths))
+    if not len(usual) or np.mean(lengths % usual[0] == 0) < 0.75:
         return blocks
-    labels = codes[active] if items is None else combine(codes[active], items[active])
-    chance = np.sum((np.bincount(labels) / len(labels)) ** 2)
-    pairs = stretches(runs, np.where(active, 0, -1))
-    expected = chance * (len(labels) - pairs.max() - 1)
-    if len(labels) - len(lengths) > expected + 3 * np.sqrt(expected * (1 - chance)):
+    starts, pieces = np.cumsum(lengths) - lengths, np.rint(lengths / usual[0]).astype(int).clip(1)
+    first = order[starts]
+    labels = codes[first] if items is None else combine(codes[first], items[first])
+    n_unbroken = stretches(runs, np.where(codes >= 0, 0, -1)).max() + 1
+    if pieces.max() == 1 or not _repeat_by_chance(labels, pieces, n_unbroken):
         return blocks
-    return np.where(active, np.cumsum(active) - 1, -1)
+    own = blocks[order]
+    along = (np.arange(len(order)) - starts[own]) * pieces[own] // lengths[own]
+    blocks[order] = (np.cumsum(pieces) - pieces)[own] + along
+    return blocks
+
+
+def _repeat_by_chance(labels: Array, pieces: Array, n_unbroken: int) -> bool:
+    """Whether stretches of so many pieces could come from a random order of the pieces."""
+    n = pieces.sum()
+    chance = np.sum((np.bincount(labels, pieces) / n) ** 2)
+    expected = chance * (n - n_unbroken)
+    abut = len(pieces) > n_unbroken
+    if not abut or n - len(pieces) > expected + 3 * np.sqrt(expected * (1 - chance)):
+        return False
+    # A label that always comes in twos or threes has longer blocks by design.
+    divisors = np.zeros(labels.max() + 1, dtype=int)
+    np.gcd.at(divisors, labels, pieces)
+    return not ((divisors > 1) & (np.bincount(labels) >= 6)).any()

@@ -83,6 +83,8 @@ def _why_unreadable(path: Path, error: Exception) -> str:
         return "the file is empty. Copy it again."
     if start.startswith((b"version https://git-lfs", b"/annex/objects")):
         return "this only points to the image. Fetch it (git lfs pull, or datalad get)."
+    if path.suffix.lower() in (".tsv", ".csv", ".txt"):
+        return 'this is a table, not an image. In a shell, put a pattern such as "*.tsv" in quotes.'
     zipped, named_so = start.startswith(b"\x1f\x8b"), path.suffix.lower() in (".gz", ".mgz")
     if zipped and not named_so:
         return "the file is gzipped, but its name does not end in .gz. Rename it."

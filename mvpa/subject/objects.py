@@ -1,5 +1,6 @@
 """The four kinds of object that a subject holds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -20,9 +21,9 @@ def as_floats(values: Any, what: str) -> Array:
     """Return real values as float64 if they are that already, and otherwise as float32."""
     try:
         array = np.asarray(values.filled(np.nan) if np.ma.isMaskedArray(values) else values)
-        # A DataFrame lends a read-only view, and may still change what lies beneath it.
-        if array.dtype.kind == "O" or (hasattr(values, "iloc") and not array.flags.writeable):
-            array = array.astype(np.float64 if array.dtype.kind == "O" else array.dtype)
+        if array.dtype.kind == "O":
+            gapped = values.to_numpy(object, na_value=np.nan) if hasattr(values, "iloc") else array
+            array = gapped.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
@@ -31,15 +32,27 @@ def as_floats(values: Any, what: str) -> Array:
     return array.astype(np.float64 if wide else np.float32, copy=False)
 
 
+def _and_beneath(array: Any) -> Iterator[Array]:
+    while isinstance(array, np.ndarray):
+        yield array
+        array = array.base
+
+
 def sealed(array: Array) -> Array:
     """Mark an array that we own as read-only, so that objects can share it without a copy."""
-    array.flags.writeable = False
+    for layer in _and_beneath(array):
+        layer.flags.writeable = False
     return array
 
 
+def can_change(array: Array) -> bool:
+    """Whether someone may write to it, as a DataFrame may beneath the read-only view it lends."""
+    return any(layer.flags.writeable for layer in _and_beneath(array))
+
+
 def _own(array: Array) -> Array:
-    """Return `array` if it is read-only; otherwise a copy that its owner cannot change."""
-    return sealed(array.copy()) if array.flags.writeable else array
+    """Return `array`, or if need be a copy, that its owner cannot change."""
+    return sealed(array.copy()) if can_change(array) else array
 
 
 def _set(obj: object, **values: object) -> None:

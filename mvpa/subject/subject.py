@@ -122,7 +122,7 @@ class Subject:
             Continuous values, named ``"regressors"``.
         runs, blocks, items : sequence, optional
             Each sample's run, block and stimulus. ``blocks=np.arange(n)`` declares independent
-            trials; without `blocks`, a stretch of equal labels is one block.
+            trials; without `blocks`, they are inferred from the stretches of equal labels.
         selectors : mapping from name to sequence, optional
             Further selectors.
         mask : path, image or Mask, optional
@@ -206,7 +206,7 @@ class Subject:
             declared = self.selectors["blocks"].data
             inside = declared >= 0 if codes is None else codes >= 0
             if codes is not None and (declared[inside] < 0).any():
-                spare = infer_blocks(self.runs, codes, None) + declared.max() + 1
+                spare = infer_blocks(self.runs, codes) + declared.max() + 1
                 declared = np.where(declared < 0, spare, declared)
             blocks = np.full(self.n_samples, -1)
             blocks[inside] = combine(self.runs[inside], declared[inside])

@@ -4,7 +4,7 @@ import numpy as np
 
 from mvpa.runtime.workers import SMALL, in_threads, slices
 from mvpa.subject.errors import InputError, listed, repair
-from mvpa.subject.objects import Array, Pattern, sealed
+from mvpa.subject.objects import Array, Pattern, can_change, sealed
 
 
 def _extremes(source: Array, copy: Array | None) -> tuple[Array, Array]:
@@ -28,7 +28,7 @@ def _extremes(source: Array, copy: Array | None) -> tuple[Array, Array]:
 
 def own_and_scan(data: Array) -> tuple[Array, tuple[Array, Array]]:
     """Return `data` as an array that nobody can change, with its columns' extremes."""
-    copy = np.empty(data.shape, data.dtype) if data.flags.writeable else None
+    copy = np.empty(data.shape, data.dtype) if can_change(data) else None
     extremes = _extremes(data, copy)
     return (data if copy is None else sealed(copy)), extremes
 

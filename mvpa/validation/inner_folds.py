@@ -29,7 +29,7 @@ def inner_splits(
         k = None if given is None else check_count("Tune's folds", given, 2)
         folds = _like_outer(problem, design, k, runs_apart, items_apart)
     else:
-        folds = splits.from_splitter(design, given)
+        folds = splits.from_splitter(design, given, problem.seed)
     pairs = [(np.flatnonzero(f == splits.TRAIN), np.flatnonzero(f == splits.TEST)) for f in folds]
     pairs = [(fit, held) for fit, held in pairs if len(fit) and len(held)]
     if problem.classifies and design.codes is not None:

@@ -209,7 +209,7 @@ def pose(
     design = Design.of(subj, held, keep_rest=direction == "encode")
     notes: list[str] = []
     if validate:
-        array = as_folds(subj, design, folds)
+        array = as_folds(subj, design, folds, seed)
         guards.check_sides(array)
         notes = guards.check_peeking(subj, design, array, (data, held), allow_peeking)
         used = np.flatnonzero(((array == TRAIN) | (array == TEST)).any(axis=0))

@@ -1,5 +1,6 @@
 """Split a design into folds: arrays of folds × samples, in which 1 trains and 2 tests."""
 
+import copy
 import warnings
 from typing import Any
 
@@ -97,8 +98,11 @@ def default_folds(design: Design) -> Array:
     return each_out(design, design.runs)
 
 
-def from_splitter(design: Design, splitter: Any) -> Array:
+def from_splitter(design: Design, splitter: Any, seed: int = 0) -> Array:
     """Ask a scikit-learn splitter to split the active samples, with the runs as its groups."""
+    if getattr(splitter, "random_state", seed) is None:
+        splitter = copy.copy(splitter)
+        splitter.random_state = seed
     samples = np.flatnonzero(design.active)
     labels = np.zeros(len(samples)) if design.codes is None else design.codes[samples]
     arrays = samples[:, None], labels, design.runs[samples]
@@ -130,7 +134,7 @@ def _is_pair(row: Any) -> bool:
     return isinstance(row, list | tuple) and len(row) == 2 and np.ndim(row[0]) > 0
 
 
-def as_folds(subj: Subject, design: Design, folds: Any) -> Array:
+def as_folds(subj: Subject, design: Design, folds: Any, seed: int = 0) -> Array:
     """Return what a user gave for ``folds=`` as an array, with inactive samples sitting out."""
     if folds is None:
         return default_folds(design)
@@ -142,7 +146,7 @@ def as_folds(subj: Subject, design: Design, folds: Any) -> Array:
             return each_out(design, design.selectors[folds])
         folds = subj.selectors[folds]
     if hasattr(folds, "split") and not isinstance(folds, type):
-        return from_splitter(design, folds)
+        return from_splitter(design, folds, seed)
     if isinstance(folds, list | tuple) and any(map(_is_pair, folds)):
         raise InputError(
             "folds holds pairs of indices. Give the splitter itself, or a folds × samples array "

@@ -1,4 +1,5 @@
 import os
+import pickle
 import threading
 import warnings
 from dataclasses import replace
@@ -165,8 +166,11 @@ def test_the_plain_loop_runs_in_processes_and_brings_warnings_home(make_subject,
     alone = mvpa.searchlight(subj, model, radius=3, n_jobs=1)
     np.testing.assert_array_equal(spread.scores, alone.scores)
     assert spread.warnings == ("In some spheres: far from home",)
-    with pytest.raises(mvpa.InputError, match="n_jobs=1"):
-        mvpa.searchlight(subj, replace(model, test=lambda x, w: lock and x @ w), radius=3, n_jobs=2)
+    locked = replace(model, test=lambda x, w: lock and x @ w)
+    here = mvpa.searchlight(subj, locked, radius=3, n_jobs=2)
+    np.testing.assert_array_equal(here.scores, alone.scores)
+    with joblib.parallel_config("loky"), pytest.raises(pickle.PicklingError, match="no lock"):
+        mvpa.searchlight(subj, locked, radius=3, n_jobs=2)
 
 
 def test_the_users_joblib_backend_gets_the_work(make_subject, monkeypatch):

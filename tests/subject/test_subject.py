@@ -91,8 +91,14 @@ def test_concatenate_matches_conditions_items_and_voxels():
     assert both.selectors["items"].data[1] == both.selectors["items"].data[8]
 
 
-def test_a_later_change_to_a_dataframe_does_not_reach_the_subject():
+def test_a_nullable_gap_is_nan():
+    frame = pd.DataFrame({"a": [1.5, None, 2], "b": [1.0, 2, 4]}, dtype="Float64")
+    assert mvpa.Subject.from_arrays(frame).patterns["pattern"].data.tolist() == [[1], [2], [4]]
+
+
+@pytest.mark.parametrize("given", [lambda frame: frame, pd.DataFrame.to_numpy])
+def test_a_later_change_to_a_dataframe_does_not_reach_the_subject(given):
     frame = pd.DataFrame(np.random.default_rng(0).standard_normal((6, 3)))
-    subj = mvpa.Subject.from_arrays(frame, regressors=frame)
+    subj = mvpa.Subject.from_arrays(given(frame), regressors=given(frame))
     frame.iloc[0, 0] = 99.0
     assert subj.patterns["pattern"].data[0, 0] == subj.regressors["regressors"].data[0, 0] != 99

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import GroupShuffleSplit
 
 import mvpa
 from checks import false_positives as designs
@@ -131,3 +132,14 @@ def test_a_scrambler_from_a_script(make_subject):
     with pytest.warns(mvpa.AnalysisWarning, match="flat"):
         results = mvpa.cross_validate(subj, permutations=3, scrambler=roll)
     assert results.null == pytest.approx([expected] * 3)
+
+
+def test_the_seed_fixes_a_splitter_that_shuffles(make_subject):
+    subj, splitter = make_subject(), GroupShuffleSplit(6, test_size=0.3)
+
+    def tested(seed):
+        results = mvpa.cross_validate(subj, folds=splitter, seed=seed)
+        return [fold.test_idx.tolist() for fold in results.iterations]
+
+    assert tested(0) == tested(0) != tested(1)
+    assert splitter.random_state is None

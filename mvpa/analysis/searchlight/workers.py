@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator
 from mvpa.analysis.searchlight.chunks import Chunk, score_chunk
 from mvpa.runtime.backends import backend_chosen, elsewhere
 from mvpa.runtime.workers import count_workers, in_threads, serial_blas, workers_within_memory
-from mvpa.subject.errors import InputError
 from mvpa.subject.objects import Array
 
 #: The answers of one task take about this many bytes at most, and its work a few times that.
@@ -21,18 +20,18 @@ def spread(
 ) -> Generator[Array]:
     """Yield each chunk's scores, in order.
 
-    Declared paths leave Python's lock free and run in threads; the plain loop needs processes.
+    Declared paths leave Python's lock free and run in threads; the plain loop needs processes,
+    and stays in this one if its plugins cannot be pickled.
     """
     worth_processes = not declared and count_workers(n_jobs) > 1 and seconds >= PROCESS_SECONDS
     if worth_processes or backend_chosen():
         try:
             yield from elsewhere(score_chunk, (chunk(i).packed() for i in range(n_tasks)), n_jobs)
-        except pickle.PicklingError as error:
-            raise InputError(
-                "The model or a perfmet cannot be pickled, so other processes cannot run it. "
-                "Give n_jobs=1."
-            ) from error
-        return
+            return
+        except pickle.PicklingError:
+            # All tasks hold the same plugins, so none has run.
+            if backend_chosen():
+                raise
     workers = workers_within_memory(n_jobs, 4 * TASK_BYTES, 0) if declared else 1
     stop = threading.Event()
     try:

@@ -73,7 +73,7 @@ def decode(
         )
     subj = _with_words(subj, word_numbers(held.data))
     design = Design.of(subj, held)
-    array = splits.as_folds(subj, design, folds)
+    array = splits.as_folds(subj, design, folds, options.get("seed", 0))
     vocabulary = Vocabulary.of(subj, held, np.flatnonzero(design.active), candidates)
     leak = splits.divided(array, vocabulary.shown)
     if leak and not allow_peeking:

@@ -30,6 +30,24 @@ _OUT_OF_STEP = (
     'say which, so p would be too small. Keep those trials, marked in the selector "censored", or '
     'number each trial as it was shown in the selector "place_in_run".'
 )
+_UNEVEN = (
+    "The conditions' blocks differ in length, so scrambles would even out the classes' sizes and p "
+    'would be too small. If a long block is several in a row, number them in the selector "blocks".'
+    ' Otherwise mark the ends of the long blocks in the selector "censored", until all are alike.'
+)
+
+
+def _evens_out(kinds: Array, lengths: Array, runs: Array) -> bool:
+    """Whether blocks' lengths go with their classes, enough to make scrambles' scores vary less.
+
+    The variance of balanced accuracy goes with the sum of 1 / size over the classes. A tenth too
+    little of it turns 5% of false positives into 5.8%.
+    """
+    if lengths.min() == lengths.max():
+        return False
+    scrambled = kinds[permute_within(runs, np.random.default_rng(0), 200)]
+    true, *others = (np.sum(1 / np.bincount(each, lengths)) for each in (kinds, *scrambled))
+    return bool(true > max(1.1 * np.mean(others), np.quantile(others, 0.99)))
 
 
 def _families(
@@ -121,10 +139,15 @@ def _plan(
         description += ", alike in runs that share one order"
     mixed = np.bincount(slot, contents != contents[spare][slot]) > 0
     things = np.where(mixed, -1 - np.arange(len(spare)), contents[spare])
-    renamable = steady and not mixed.any() and is_one_hot(targets)
+    categorical = steady and is_one_hot(targets)
+    renamable = categorical and not mixed.any()
     least = smallest_p([things[stratum].tolist() for stratum in grouped(strata)], renamable)
-    doubtful = alike is None and out_of_step((places[i], contents[i]) for i in own)
-    return mvpa.Shuffle(draw, description, least, _OUT_OF_STEP if doubtful else None)
+    caution = None
+    if alike is None and out_of_step((places[i], contents[i]) for i in own):
+        caution = _OUT_OF_STEP
+    elif categorical and _evens_out(numbered(contents), lengths, numbered(run, bounds)):
+        caution = _UNEVEN
+    return mvpa.Shuffle(draw, description, least, caution)
 
 
 def plan_blocks(
