@@ -60,3 +60,12 @@ def test_scrambles_that_would_even_out_the_classes_are_refused_and_the_remedy_wo
 def test_a_small_difference_in_length_is_allowed():
     subj = labelled(orders("aaaabbbb"), {"a": 10, "b": 8}, rest=4)
     assert len(mvpa.cross_validate(subj, permutations=19).null) == 19
+
+
+def test_stimuli_that_are_shown_more_often_in_one_class_are_refused_too():
+    items = np.concatenate(orders(np.repeat(range(20), [4] * 10 + [1] * 10)))
+    pattern = np.random.default_rng(1).standard_normal((200, 10))
+    design = {"items": items, "runs": np.arange(200) // 50, "blocks": np.arange(200)}
+    subj = mvpa.Subject.from_arrays(pattern, labels=items // 10, **design)
+    with pytest.raises(mvpa.InputError, match="stimuli have more samples"):
+        mvpa.cross_validate(subj, permutations=19)

@@ -13,6 +13,7 @@ import numpy as np
 import mvpa
 from mvpa import Array
 from mvpa_plugins.scramblers.exchange import (
+    evens_out,
     firsts,
     grouped,
     is_one_hot,
@@ -35,19 +36,6 @@ _UNEVEN = (
     'would be too small. If a long block is several in a row, number them in the selector "blocks".'
     ' Otherwise mark the ends of the long blocks in the selector "censored", until all are alike.'
 )
-
-
-def _evens_out(kinds: Array, lengths: Array, runs: Array) -> bool:
-    """Whether blocks' lengths go with their classes, enough to make scrambles' scores vary less.
-
-    The variance of balanced accuracy goes with the sum of 1 / size over the classes. A tenth too
-    little of it turns 5% of false positives into 5.8%.
-    """
-    if lengths.min() == lengths.max():
-        return False
-    scrambled = kinds[permute_within(runs, np.random.default_rng(0), 200)]
-    true, *others = (np.sum(1 / np.bincount(each, lengths)) for each in (kinds, *scrambled))
-    return bool(true > max(1.1 * np.mean(others), np.quantile(others, 0.99)))
 
 
 def _families(
@@ -145,7 +133,7 @@ def _plan(
     caution = None
     if alike is None and out_of_step((places[i], contents[i]) for i in own):
         caution = _OUT_OF_STEP
-    elif categorical and _evens_out(numbered(contents), lengths, numbered(run, bounds)):
+    elif categorical and evens_out(contents, lengths, numbered(run, bounds)):
         caution = _UNEVEN
     return mvpa.Shuffle(draw, description, least, caution)
 

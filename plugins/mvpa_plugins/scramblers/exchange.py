@@ -90,3 +90,17 @@ def permute_within(strata: Array, rng: np.random.Generator, n: int) -> Array:
         for part in np.split(donors, np.cumsum(np.bincount(strata))[:-1], axis=1):
             rng.permuted(part, axis=1, out=part)
     return donors.take(np.argsort(home), axis=1)
+
+
+def evens_out(classes: Array, sizes: Array, strata: Array) -> bool:
+    """Whether the units' sizes go with their classes, enough to make scrambles' scores vary less.
+
+    The variance of balanced accuracy goes with the sum of 1 / size over the classes. A tenth too
+    little of it turns 5% of false positives into 5.8%.
+    """
+    if sizes.min() == sizes.max():
+        return False
+    classes = numbered(classes)
+    scrambled = classes[permute_within(strata, np.random.default_rng(0), 200)]
+    true, *others = (np.sum(1 / np.bincount(each, sizes)) for each in (classes, *scrambled))
+    return bool(true > max(1.1 * np.mean(others), np.quantile(others, 0.99)))

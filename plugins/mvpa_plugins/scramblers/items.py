@@ -11,6 +11,7 @@ import numpy as np
 import mvpa
 from mvpa import Array
 from mvpa_plugins.scramblers.exchange import (
+    evens_out,
     firsts,
     grouped,
     is_one_hot,
@@ -25,6 +26,10 @@ _IN_BLOCKS = (
     "stimuli whole. Moving labels among stimuli ignores the noise that a block shares, so p would "
     'be too small. scrambler="blocks" is valid, but tests only whether these very stimuli differ. '
     "If the samples are independent trials, say so with blocks=np.arange(n_samples)."
+)
+_UNEVEN = (
+    "Some conditions' stimuli have more samples than others', so scrambles would even out the "
+    'classes\' sizes and p would be too small. Mark the extra showings in the selector "censored".'
 )
 
 
@@ -64,7 +69,11 @@ def plan(targets: Array, selectors: Mapping[str, Array]) -> mvpa.Shuffle:
     if len(first) < len(samples):
         description += ", and together for items that share their blocks"
     inside = [kinds[first[stratum]].tolist() for stratum in grouped(strata)]
-    caution = _IN_BLOCKS if _blocked(unit, kinds, runs, blocks) else None
+    caution = None
+    if _blocked(unit, kinds, runs, blocks):
+        caution = _IN_BLOCKS
+    elif categorical and evens_out(kinds[first], np.bincount(unit), strata):
+        caution = _UNEVEN
     return mvpa.Shuffle(draw, description, smallest_p(inside, categorical), caution)
 
 
