@@ -155,8 +155,8 @@ def balance(
     codes = design.codes
     if codes is None:
         raise InputError("Only categories can be balanced, and these regressors are continuous.")
-    array = splits.as_folds(subj, design, folds).copy()
     rng = np.random.default_rng(check_count("seed", seed))
+    array = splits.as_folds(subj, design, folds, seed).copy()
 
     def surplus(samples: Array) -> Array:
         classes = [rng.permutation(samples[i]) for i in members(codes[samples]).values()]

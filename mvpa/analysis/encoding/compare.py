@@ -119,7 +119,7 @@ def compare_spaces(
         given = _built(folds, subj, next(iter(families)))
         for name in families:
             subj = subj.remove(name, kind="regressors").add(name, space_of(subj, name))
-        shared = as_folds(subj, Design.of(subj, None), given)
+        shared = as_folds(subj, Design.of(subj, None), given, seed)
         for region, mask in masks.items():
             scores = {}
             for name in families:

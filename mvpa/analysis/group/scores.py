@@ -40,7 +40,7 @@ class SubjectScores:
 def read_subjects(given: Any, perfmet: str | None) -> tuple[list[SubjectScores], list[str]]:
     """Return the scores of every subject, and the repairs made."""
     if hasattr(given, "iloc") and hasattr(given, "columns"):
-        names, rows = tuple(map(str, given.columns)), as_floats(given.to_numpy(), "The table")
+        names, rows = tuple(map(str, given.columns)), as_floats(given, "The table")
         return [SubjectScores(row, names=names) for row in rows], []
     sources, met = one_each(given), set()
     for number, source in enumerate(sources):
